@@ -14,8 +14,10 @@ if TYPE_CHECKING:
     from tensorclust_nb.contracts import PluginError as PluginError
     from tensorclust_nb.contracts import Selection as Selection
     from tensorclust_nb.contracts import TensorClustWarning as TensorClustWarning
+    from tensorclust_nb.estimators.one_call import cluster as cluster
 
 _HOMES = {
+    "cluster": "estimators.one_call",
     "PluginError": "contracts",
     "Selection": "contracts",
     "TensorClustWarning": "contracts",

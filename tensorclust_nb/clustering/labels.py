@@ -27,5 +27,7 @@ def indicator(labels: Array) -> Array:
 
 def group_means(rows: Array, labels: Array) -> Array:
     """Return the mean row of each group."""
-    members = indicator(labels)
-    return members.T @ rows / np.maximum(members.sum(axis=0), 1)[:, None]
+    bins, n_bins = labels + 1, labels.max() + 2
+    sums = [np.bincount(bins, column, n_bins) for column in rows.T]
+    sizes = np.maximum(np.bincount(bins), 1)
+    return (np.reshape(sums, (-1, n_bins)) / sizes).T[1:]
