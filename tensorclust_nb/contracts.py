@@ -4,11 +4,12 @@
 
 # %% auto #0
 __all__ = ['Array', 'Block', 'Graph', 'FuseSolver', 'WeightGraph', 'Clusterer', 'Selector', 'Selection', 'PluginError',
-           'TensorClustWarning', 'whole_number', 'real_number']
+           'TensorClustWarning', 'whole_number', 'real_number', 'optional_module']
 
 # %% ../nbs/api/contracts.ipynb #adace86c
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -67,3 +68,13 @@ def real_number(name: str, value: Any, low: float = 0, high: float = np.inf) -> 
         limits = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be a finite number {limits}; got {value!r}.")
     return float(value)
+
+# %% ../nbs/api/contracts.ipynb #83eff3fe
+def optional_module(name: str, extra: str) -> Any:
+    """Import a module, or say which extra installs it."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise ImportError(
+            f'This needs {name}. Install it with: pip install "tensorclust_nb[{extra}]"'
+        ) from error
