@@ -14,9 +14,15 @@ if TYPE_CHECKING:
     from tensorclust_nb.contracts import PluginError as PluginError
     from tensorclust_nb.contracts import Selection as Selection
     from tensorclust_nb.contracts import TensorClustWarning as TensorClustWarning
+    from tensorclust_nb.estimators.fused_lasso import fused_lasso as fused_lasso
+    from tensorclust_nb.estimators.fused_lasso import (
+        fused_lasso_path as fused_lasso_path,
+    )
     from tensorclust_nb.estimators.one_call import cluster as cluster
 
 _HOMES = {
+    "fused_lasso": "estimators.fused_lasso",
+    "fused_lasso_path": "estimators.fused_lasso",
     "cluster": "estimators.one_call",
     "PluginError": "contracts",
     "Selection": "contracts",
