@@ -7,6 +7,7 @@ __all__ = ['dual_path', 'whole_path']
 
 # %% ../../nbs/api/fuse/dual_path.ipynb #450fe045
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,8 @@ Y, G, P, Q = 0, 1, 2, 3
 ORDER, UP, GROUP = 0, 1, 2
 # Values are scaled to at most 1, and a smaller difference than this is rounding.
 ROUNDING = 1e-12
+# A literal 0 as an argument would make Numba compile the callee a second time.
+ZERO: Any = np.int64(0)
 
 
 @kernel
@@ -93,7 +96,7 @@ def _time_events(network: Network, state: State, n_listed: int) -> None:
 
 @kernel
 def _start(network: Network, state: State, y: Array) -> None:
-    n_listed = np.int64(0)
+    n_listed = ZERO
     for root in range(len(y)):
         if state[3][GROUP, root] < 0:
             n_listed = _solve_group(network, state, y, root, n_listed)
@@ -105,7 +108,7 @@ def _settle(network: Network, state: State, y: Array, lam: float) -> float:
     """Carry out the events due at `lam`; return the next event's λ, or -1 if stuck."""
     edges = network[3]
     status, times, sums, links = state
-    due, first = lam * (1 - 1e-13), np.int64(0)
+    due = lam * (1 - 1e-13)
     for _ in range(1000 + 100 * len(edges)):
         e, latest = 0, 0.0
         while e < len(edges) and times[e] < due:
@@ -120,7 +123,7 @@ def _settle(network: Network, state: State, y: Array, lam: float) -> float:
             status[e] = 1 if sums[Y, i] > 0 else -1
         else:
             status[e] = -1 if sums[Y, j] > 0 else 1
-        n_listed = _solve_group(network, state, y, i, first)
+        n_listed = _solve_group(network, state, y, i, ZERO)
         if status[e] != TREE:
             n_listed = _solve_group(network, state, y, j, n_listed)
         _time_events(network, state, n_listed)

@@ -6,6 +6,8 @@
 __all__ = ['min_cut']
 
 # %% ../../nbs/api/fuse/min_cut.ipynb #9c520d14
+from typing import Any
+
 import numpy as np
 
 from .._jit import kernel
@@ -15,6 +17,8 @@ from .graph import adjacency, level_ties
 # %% ../../nbs/api/fuse/min_cut.ipynb #b1998b15
 Network = tuple[Array, Array, Array, Array, Array]  # starts, stops, heads, twins, room
 FAR = 2**30
+# A literal 0 as an argument would make Numba compile the callee a second time.
+ZERO: Any = np.int64(0)
 
 
 @kernel
@@ -125,10 +129,10 @@ def _divide(network: Network, fused: Array, tolerance: float) -> None:
     n = len(fused)
     order, work = np.arange(n).astype(np.int32), np.empty((4, n), np.int32)
     height, queue = work[0], work[1]
-    top = _stack_parts(network, order, np.int64(0), n, work, np.int64(0))
+    top = _stack_parts(network, order, ZERO, n, work, ZERO)
     while top > 0:
         top -= 1
-        low, high = np.int64(work[2, top]), np.int64(work[3, top])
+        low, high = ZERO + work[2, top], ZERO + work[3, top]
         nodes = order[low:high]
         offset, level = fused[nodes[0]], 0.0
         for i in nodes:

@@ -97,9 +97,9 @@ def _ask_neighbours(rows: Array, found: Array, squares: Array) -> None:
                 for column in range(rows.shape[1]):
                     square += (rows[i, column] - rows[j, column]) ** 2
                 if square < squares[i, -1]:
-                    _offer(found, squares, np.int64(i), j, square)
+                    _offer(found, squares, i, j, square)
                 if square < squares[j, -1]:
-                    _offer(found, squares, j, np.int64(i), square)
+                    _offer(found, squares, j, i, square)
 
 # %% ../../nbs/api/graphs/neighbours.ipynb #09a1ecbf
 def nearest(rows: Array, k: int) -> tuple[Array, Array]:

@@ -6,6 +6,8 @@
 __all__ = ['tensorclust_fuse_solvers', 'tensorclust_weight_graphs', 'tensorclust_clusterers', 'tensorclust_selectors']
 
 # %% ../../nbs/api/plugins/builtins.ipynb #562cd43b
+from ..clustering import backends
+from ..clustering.kmeans import kmeans
 from ..contracts import Clusterer, FuseSolver, Selector, WeightGraph
 from ..fuse.auto import auto
 from ..fuse.chain import chain
@@ -35,7 +37,11 @@ def tensorclust_weight_graphs() -> dict[str, WeightGraph]:
 @hookimpl
 def tensorclust_clusterers() -> dict[str, Clusterer]:
     """Offer the clustering back ends."""
-    return {}
+    return {
+        "fused_components": backends.fused_components,
+        "hierarchical": backends.hierarchical,
+        "kmeans": kmeans,
+    }
 
 # %% ../../nbs/api/plugins/builtins.ipynb #781bf179
 @hookimpl
