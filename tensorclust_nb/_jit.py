@@ -6,18 +6,43 @@
 __all__ = ['kernel']
 
 # %% ../nbs/api/jit.ipynb #ca4a442e
+import logging
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from contextlib import suppress
+from typing import Any, ParamSpec, TypeVar, cast
 
 from numba import njit
+from numba.core import event
 
 # %% ../nbs/api/jit.ipynb #32b4f821
 P = ParamSpec("P")
 R = TypeVar("R")
 
 # %% ../nbs/api/jit.ipynb #9bdf95b6
+class _Announcer(event.Listener):
+    """Hears of every compilation that the cache could not spare."""
+
+    said = False
+
+    def on_start(self, event: Any) -> None:
+        module = event.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("tensorclust_nb.") and not self.said:
+            self.said = True
+            logging.getLogger("tensorclust_nb").warning(
+                "tensorclust: compiling kernels for this machine (first use only)"
+            )
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
+
+# %% ../nbs/api/jit.ipynb #fef2995f
 def kernel(func: Callable[P, R]) -> Callable[P, R]:
     """Compile `func` on first use, and cache it unless a notebook defined it."""
-    cache = func.__module__ != "__main__"
-    compiled = njit(cache=cache, nogil=True, error_model="numpy")(func)
+    compiled: Any = njit(nogil=True, error_model="numpy")(func)
+    if func.__module__ != "__main__" and compiled is not func:
+        with suppress(RuntimeError):
+            compiled.enable_caching()
     return cast("Callable[P, R]", compiled)

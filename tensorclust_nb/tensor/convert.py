@@ -16,7 +16,7 @@ from .interface import Tensor
 # %% ../../nbs/api/tensor/convert.ipynb #770e9fc9
 def as_tensor(data: Any, min_order: int = 2, device: str | None = None) -> Tensor:
     """Check `data` and wrap it, without changing it."""
-    array = np.ma.asanyarray(data)
+    array = data if np.ma.isMaskedArray(data) else np.asarray(data)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"X must hold real numbers; got dtype {array.dtype}.")
     if array.ndim < min_order:
@@ -25,7 +25,8 @@ def as_tensor(data: Any, min_order: int = 2, device: str | None = None) -> Tenso
         )
     if 0 in array.shape:
         raise ValueError(f"X is empty: its shape is {array.shape}.")
-    cells = np.asarray(array.astype(np.float64).filled(np.nan))
-    if np.isinf(cells).any():
+    tensor = DenseTensor(array)
+    ranges = tensor.moments[0]
+    if ranges.minima.min() == -np.inf or ranges.maxima.max() == np.inf:
         raise ValueError("X holds infinite values. Mark missing cells with NaN.")
-    return DenseTensor(cells)
+    return tensor

@@ -6,79 +6,58 @@
 __all__ = ['DenseTensor']
 
 # %% ../../nbs/api/tensor/dense.ipynb #6bb5c928
-from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ..contracts import Array
-from .algebra import cp_to_array, khatri_rao, project_array, unfold
-from .interface import Columns, SliceMoments, SliceSpectra, Tensor
+from .blocked import Job, prepare
+from .interface import Columns, SliceSpectra
 from .spectra import slice_spectra
+from .streamed import StreamedTensor
 
 # %% ../../nbs/api/tensor/dense.ipynb #f64d7981
-class DenseTensor(Tensor):
-    """An array in memory, in which NaN marks a missing cell."""
+_SMALL = 2**21  # Up to this many cells, a copy is cheaper than repeating the work.
+_ONE_BLOCK = 2**18
 
-    def __init__(self, array: Array) -> None:
-        self.shape = array.shape
-        self._array = array
-        self._gaps = np.isnan(array)
-        self._values = np.where(self._gaps, 0, array)
+# %% ../../nbs/api/tensor/dense.ipynb #efa9016d
+@dataclass(eq=False, repr=False)
+class DenseTensor(StreamedTensor):
+    """An array in memory, in which NaN or a mask marks a missing cell."""
 
-    def _moments(self) -> list[SliceMoments]:
-        return [
-            SliceMoments(
-                unfold(~self._gaps, mode).sum(axis=1),
-                unfold(self._values, mode).sum(axis=1),
-                unfold(self._values**2, mode).sum(axis=1),
-                np.fmin.reduce(unfold(self._array, mode), axis=1, initial=np.inf),
-                np.fmax.reduce(unfold(self._array, mode), axis=1, initial=-np.inf),
-            )
-            for mode in range(self.ndim)
-        ]
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size <= _SMALL and not self._is_plain():
+            self.array = self._cells()
+            self.chain, self.indices = (), [None] * self.ndim
 
-    def _observed(self) -> Tensor:
-        return DenseTensor(1.0 - self._gaps)
+    def _cells(self) -> Array:
+        """Work out every cell, with NaN where it is missing."""
+        stored = tuple(slice(0, n) for n in self.array.shape)
+        window = tuple(slice(0, n) for n in self.shape)
+        return prepare(self._read(stored, self.indices), window, self.chain, False)
 
-    def unfolding_products(
-        self, factors: Sequence[Array], modes: Sequence[int] | None = None
-    ) -> list[Array]:
-        return [
-            unfold(self._values, k) @ khatri_rao([*factors[:k], *factors[k + 1 :]])
-            for k in (range(self.ndim) if modes is None else modes)
-        ]
+    @cached_property
+    def _gapless(self) -> Self:
+        cells = np.where(np.isnan(self.array), 0, self.array)
+        return replace(self, array=cells, complete=True)
 
-    def project(self, bases: Sequence[Array | None]) -> Array:
-        return project_array(self._values, bases)
-
-    def gram_product(self, mode: int, vectors: Array | None = None) -> Array:
-        rows = unfold(self._values, mode)
-        return rows @ (rows.T if vectors is None else rows.T @ vectors)
+    def _gather(self, job: Job) -> list[Array]:
+        if self.size <= _SMALL and self._zero_gaps(job):
+            return self._gapless._gather(job)
+        if self.size > _ONE_BLOCK:
+            return super()._gather(job)
+        pieces = job.func(self.array, job.tables)
+        return [np.array(piece, np.float64, order="C") for piece in pieces]
 
     def slice_spectra(
         self, mode: int, n_pairs: int = 1, columns: Columns = "centred"
     ) -> SliceSpectra:
-        return slice_spectra(self._values, mode, n_pairs, columns)
-
-    def take(self, indices: Sequence[Array | None]) -> Tensor:
-        array = self._array
-        for mode, kept in enumerate(indices):
-            array = array if kept is None else array.take(kept, mode)
-        return DenseTensor(array)
-
-    def log1p(self) -> Tensor:
-        return DenseTensor(np.log1p(self._array))
-
-    def standardised(self, mode: int, offsets: Array, scales: Array) -> Tensor:
-        moved = (np.moveaxis(self._array, mode, -1) - offsets) / scales
-        return DenseTensor(np.moveaxis(moved, -1, mode))
-
-    def filled(self, factors: Sequence[Array]) -> Tensor:
-        return DenseTensor(np.where(self._gaps, cp_to_array(factors), self._array))
-
-    def without(self, fraction: float, seed: int) -> Tensor:
-        hidden = np.random.default_rng(seed).random(self.shape) < fraction
-        return DenseTensor(np.where(hidden, np.nan, self._array))
+        if self._is_plain() and not self._has_gaps():
+            return slice_spectra(self.array, mode, n_pairs, columns)
+        return super().slice_spectra(mode, n_pairs, columns)
 
     def to_numpy(self, purpose: str) -> Array:
-        return self._array
+        return np.asarray(self._cells(), np.float64)
