@@ -8,6 +8,7 @@ notebooks, stores their outputs and refreshes the mirrors.
 """
 
 import argparse
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[1]
 NOTEBOOKS = ROOT / "nbs"
 MIRRORS = ROOT / ".scratch"
 KERNEL = {"display_name": "python3", "language": "python", "name": "python3"}
+COMPILING = re.compile(r"tensorclust: compiling kernels.*\n")
 
 
 def as_script(notebook: Path) -> str:
@@ -73,6 +75,18 @@ def refresh(notebook: Path) -> None:
         copy.write_text(text, "utf-8")
 
 
+def drop_compile_notice(notebook: Path) -> None:
+    """Remove the one output that depends on the state of the kernel cache."""
+    content = jupytext.read(notebook)
+    for cell in content.cells:
+        for output in list(cell.get("outputs", [])):
+            if output.get("name") == "stderr" and COMPILING.search(output.text):
+                output.text = COMPILING.sub("", output.text)
+                if not output.text:
+                    cell.outputs.remove(output)
+                jupytext.write(content, notebook)
+
+
 def succeeds(*command: str | Path) -> bool:
     """Run a tool of this environment from the project's root."""
     tool = Path(sys.executable).with_name(str(command[0]))
@@ -96,6 +110,7 @@ def main() -> int:
         if not options.no_run:
             print(notebook.relative_to(ROOT), end=": ", flush=True)
             passed.append(succeeds("nbdev-test", "--save", notebook))
+            drop_compile_notice(notebook)
         succeeds("nbdev-clean", "--fname", notebook)
     for notebook in NOTEBOOKS.rglob("*.ipynb"):
         if ".ipynb_checkpoints" not in notebook.parts:
