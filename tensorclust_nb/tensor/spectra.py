@@ -6,27 +6,183 @@
 __all__ = ['slice_spectra']
 
 # %% ../../nbs/api/tensor/spectra.ipynb #5255d60f
+from math import prod, sqrt
+
 import numpy as np
 
+from .._jit import kernel
 from ..contracts import Array
 from .interface import Columns, SliceSpectra
 
 # %% ../../nbs/api/tensor/spectra.ipynb #da5fba2a
+_BATCH_CELLS = 2**16
+_TOLERANCE = 1e-7
+
+# %% ../../nbs/api/tensor/spectra.ipynb #8d0c88de
+@kernel
+def _is_above(x: float, diagonal: Array, off: Array, pivots: Array) -> bool:
+    """Factor x I - T into `pivots`, and tell whether all of them are positive."""
+    pivot = x - diagonal[0]
+    for i in range(1, len(pivots)):
+        if pivot <= 0:
+            return False
+        pivots[i - 1] = pivot
+        pivot = x - diagonal[i] - off[i - 1] * off[i - 1] / pivot
+    pivots[-1] = pivot
+    return pivot > 0
+
+# %% ../../nbs/api/tensor/spectra.ipynb #efa20b78
+@kernel
+def _top_ritz_pair(
+    diagonal: Array, off: Array, low: float, step: float, y: Array, pivots: Array
+) -> float:
+    """Return T's top eigenvalue, about `step` above `low`, with its vector in `y`."""
+    while step < 4 and not _is_above(low + step, diagonal, off, pivots):
+        low, step = low + step, 2 * step
+    high = low + step
+    while high - low > 1e-13 * high + 1e-300:
+        middle = (low + high) / 2
+        if _is_above(middle, diagonal, off, pivots):
+            high = middle
+        else:
+            low = middle
+    _is_above(high * (1 + 1e-14), diagonal, off, pivots)
+    # T has no negative entry, so its top eigenvector is not orthogonal to ones.
+    y[:] = 1.0
+    for _ in range(2):
+        for i in range(1, len(y)):
+            y[i] += off[i - 1] * y[i - 1] / pivots[i - 1]
+        y[-1] /= pivots[-1]
+        for i in range(len(y) - 2, -1, -1):
+            y[i] = (y[i] + off[i] * y[i + 1]) / pivots[i]
+        _divide(y, sqrt(np.dot(y, y)), y)
+    return low
+
+
+@kernel
+def _divide(vector: Array, by: float, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = vector[i] / by
+
+# %% ../../nbs/api/tensor/spectra.ipynb #5aa0105e
+@kernel
+def _lanczos(gram: Array, trace: float, basis: Array, work: Array, out: Array) -> float:
+    """Return the top eigenvalue of `gram`, from the start vector in `basis[0]`."""
+    n = len(gram)
+    diagonal, off, w, y, spare = work[0], work[1], work[2], work[3], work[4]
+    top, step, k = 0.0, 1.0, 0
+    for k in range(1, n + 1):
+        np.dot(gram, basis[k - 1], w)
+        diagonal[k - 1] = np.dot(w, basis[k - 1]) / trace
+        for j in range(n):
+            w[j] = w[j] / trace - diagonal[k - 1] * basis[k - 1, j]
+        if k > 1:
+            for j in range(n):
+                w[j] -= off[k - 2] * basis[k - 2, j]
+        np.dot(basis[:k], w, y[:k])
+        np.dot(y[:k], basis[:k], spare)
+        for j in range(n):
+            w[j] -= spare[j]
+        off[k - 1] = sqrt(np.dot(w, w))
+        if k == n or k % 4 == 0 or off[k - 1] < _TOLERANCE / n:
+            before = top
+            top = _top_ritz_pair(diagonal, off, top, step, y[:k], spare[:k])
+            step = max(top - before, 1e-13 / n)
+            if k == n or off[k - 1] * y[k - 1] <= _TOLERANCE * max(top, 1 / n):
+                break
+        _divide(w, off[k - 1], basis[k])
+    np.dot(y[:k], basis[:k], out)
+    return top * trace
+
+# %% ../../nbs/api/tensor/spectra.ipynb #6a8ed03c
+@kernel
+def _top_pairs(
+    grams: Array, traces: Array, basis: Array, values: Array, vectors: Array
+) -> None:
+    """Write the top eigenpair of each Gram matrix; a zero matrix is left out."""
+    work = np.empty((5, grams.shape[1]))
+    for i in range(len(grams)):
+        if traces[i] > 0:
+            values[i, 0] = _lanczos(grams[i], traces[i], basis, work, vectors[i, 0])
+
+# %% ../../nbs/api/tensor/spectra.ipynb #91eab11f
+def _eigenpairs(grams: Array, traces: Array, start: Array, count: int) -> list[Array]:
+    """Return the `count` top eigenvalues and eigenvectors of each Gram matrix."""
+    if count > 1:
+        values, vectors = np.linalg.eigh(grams)
+        top = slice(-1, -count - 1, -1)
+        return [np.maximum(values[:, top], 0), vectors.mT[:, top]]
+    values, vectors = np.zeros((len(grams), 1)), np.zeros((len(grams), 1, len(start)))
+    basis = np.empty(grams.shape[1:])
+    basis[0] = start
+    _top_pairs(grams, traces, basis, values, vectors)
+    return [values, vectors]
+
+# %% ../../nbs/api/tensor/spectra.ipynb #51926711
+@kernel
+def _centre(slices: Array) -> None:
+    """Subtract from each column of each slice its mean."""
+    count, n_rows, n_columns = slices.shape
+    first, mean = np.empty(n_columns), np.empty(n_columns)
+    for s in range(count):
+        for j in range(n_columns):
+            first[j], mean[j] = slices[s, 0, j], 0.0
+        for i in range(n_rows):
+            for j in range(n_columns):
+                mean[j] += slices[s, i, j] - first[j]
+        _divide(mean, float(n_rows), mean)
+        for i in range(n_rows):
+            for j in range(n_columns):
+                slices[s, i, j] = slices[s, i, j] - first[j] - mean[j]
+
+
+def _as_matrices(batch: Array, columns: Columns) -> Array:
+    """Copy a batch of slices to float64 matrices, and prepare their columns."""
+    slices = np.array(batch, np.float64, order="C")
+    slices = slices.reshape(len(batch), -1, batch.shape[-1])
+    if columns == "centred":
+        _centre(slices)
+    elif columns == "unit":
+        slices /= _lengths(slices.mT).mT
+    return slices
+
+
+def _lengths(vectors: Array) -> Array:
+    """Return the length of each vector of a stack, with 1 in place of 0."""
+    squares = np.einsum("svj,svj->sv", vectors, vectors)[:, :, None]
+    return np.sqrt(np.where(squares > 0, squares, 1))
+
+# %% ../../nbs/api/tensor/spectra.ipynb #cba09fad
 def slice_spectra(
     array: Array, mode: int, n_pairs: int, columns: Columns
 ) -> SliceSpectra:
-    """Return the top eigenpairs of the Gram matrix of each slice of `array`."""
-    slices = np.moveaxis(array, mode, 0).astype(np.float64)
-    slices = slices.reshape(len(slices), -1, slices.shape[-1])
-    if columns == "centred":
-        slices = slices - slices.mean(axis=1, keepdims=True)
-    elif columns == "unit":
-        norms = np.linalg.norm(slices, axis=1, keepdims=True)
-        slices = slices / np.where(norms > 0, norms, 1)
-    values, vectors = np.linalg.eigh(slices.mT @ slices)
-    return SliceSpectra(
-        values[:, ::-1][:, :n_pairs],
-        vectors.mT[:, ::-1][:, :n_pairs],
-        values.sum(axis=1),
-        slices.shape[1],
-    )
+    """Return the top eigenpairs of the Gram matrix of each slice of `array`.
+
+    The array may have any strides, and must hold no NaN. There are at most as many
+    pairs as columns. The vector of a zero eigenvalue means nothing, and may be zero.
+    """
+    slices = np.moveaxis(array, mode, 0)
+    n_rows, n_columns = prod(slices.shape[1:-1]), slices.shape[-1]
+    n_pairs, side = min(n_pairs, n_columns), min(n_rows, n_columns)
+    values = np.zeros((len(slices), n_pairs))
+    vectors = np.zeros((len(slices), n_pairs, n_columns))
+    traces = np.zeros(len(slices))
+    start = np.random.default_rng(0).normal(size=side)
+    start /= np.linalg.norm(start)
+    size = max(1, _BATCH_CELLS // (n_rows * n_columns))
+
+    def solve(first: int) -> None:
+        batch, count = slice(first, first + size), min(n_pairs, side)
+        matrices = _as_matrices(slices[batch], columns)
+        wide = n_rows < n_columns
+        grams = matrices @ matrices.mT if wide else matrices.mT @ matrices
+        traces[batch] = np.einsum("sii->s", grams)
+        values[batch, :count], found = _eigenpairs(grams, traces[batch], start, count)
+        if wide:
+            found = found @ matrices
+            found /= _lengths(found)
+        vectors[batch, :count] = found
+
+    for first in range(0, len(slices), size):
+        solve(first)
+    return SliceSpectra(values, vectors, traces, n_rows)
