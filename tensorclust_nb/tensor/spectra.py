@@ -13,6 +13,7 @@ import numpy as np
 from .._jit import kernel
 from ..contracts import Array
 from .interface import Columns, SliceSpectra
+from .threads import n_threads, thread_map
 
 # %% ../../nbs/api/tensor/spectra.ipynb #da5fba2a
 _BATCH_CELLS = 2**16
@@ -106,15 +107,13 @@ def _top_pairs(
             values[i, 0] = _lanczos(grams[i], traces[i], basis, work, vectors[i, 0])
 
 # %% ../../nbs/api/tensor/spectra.ipynb #91eab11f
-def _eigenpairs(grams: Array, traces: Array, start: Array, count: int) -> list[Array]:
+def _eigenpairs(grams: Array, traces: Array, basis: Array, count: int) -> list[Array]:
     """Return the `count` top eigenvalues and eigenvectors of each Gram matrix."""
     if count > 1:
         values, vectors = np.linalg.eigh(grams)
         top = slice(-1, -count - 1, -1)
         return [np.maximum(values[:, top], 0), vectors.mT[:, top]]
-    values, vectors = np.zeros((len(grams), 1)), np.zeros((len(grams), 1, len(start)))
-    basis = np.empty(grams.shape[1:])
-    basis[0] = start
+    values, vectors = np.zeros((len(grams), 1)), np.zeros((len(grams), 1, len(basis)))
     _top_pairs(grams, traces, basis, values, vectors)
     return [values, vectors]
 
@@ -136,15 +135,13 @@ def _centre(slices: Array) -> None:
                 slices[s, i, j] = slices[s, i, j] - first[j] - mean[j]
 
 
-def _as_matrices(batch: Array, columns: Columns) -> Array:
-    """Copy a batch of slices to float64 matrices, and prepare their columns."""
-    slices = np.array(batch, np.float64, order="C")
-    slices = slices.reshape(len(batch), -1, batch.shape[-1])
+def _load(batch: Array, columns: Columns, matrices: Array) -> None:
+    """Copy a batch of slices into float64 `matrices`, and prepare their columns."""
+    matrices.reshape(batch.shape)[...] = batch
     if columns == "centred":
-        _centre(slices)
+        _centre(matrices)
     elif columns == "unit":
-        slices /= _lengths(slices.mT).mT
-    return slices
+        matrices /= _lengths(matrices.mT).mT
 
 
 def _lengths(vectors: Array) -> Array:
@@ -153,6 +150,30 @@ def _lengths(vectors: Array) -> Array:
     return np.sqrt(np.where(squares > 0, squares, 1))
 
 # %% ../../nbs/api/tensor/spectra.ipynb #cba09fad
+def _solve(slices: Array, run: range, columns: Columns, out: SliceSpectra) -> None:
+    """Fill in the batches that start at each index of `run`, reusing their buffers."""
+    n_rows, n_columns = out.n_rows, slices.shape[-1]
+    side, wide = min(n_rows, n_columns), n_rows < n_columns
+    count = min(out.values.shape[1], side)
+    all_matrices = np.empty((run.step, n_rows, n_columns))
+    all_grams, basis = np.empty((run.step, side, side)), np.empty((side, side))
+    start = np.random.default_rng(0).normal(size=side)
+    basis[0] = start / np.linalg.norm(start)
+    for first in run:
+        batch = slice(first, first + run.step)
+        size = len(slices[batch])
+        matrices, grams = all_matrices[:size], all_grams[:size]
+        _load(slices[batch], columns, matrices)
+        short = matrices if wide else matrices.mT
+        np.matmul(short, short.mT, out=grams)
+        traces = out.traces[batch] = np.einsum("sii->s", grams)
+        out.values[batch, :count], found = _eigenpairs(grams, traces, basis, count)
+        if wide:
+            found = found @ matrices
+            found /= _lengths(found)
+        out.vectors[batch, :count] = found
+
+# %% ../../nbs/api/tensor/spectra.ipynb #0cdf17aa
 def slice_spectra(
     array: Array, mode: int, n_pairs: int, columns: Columns
 ) -> SliceSpectra:
@@ -162,27 +183,12 @@ def slice_spectra(
     pairs as columns. The vector of a zero eigenvalue means nothing, and may be zero.
     """
     slices = np.moveaxis(array, mode, 0)
-    n_rows, n_columns = prod(slices.shape[1:-1]), slices.shape[-1]
-    n_pairs, side = min(n_pairs, n_columns), min(n_rows, n_columns)
-    values = np.zeros((len(slices), n_pairs))
-    vectors = np.zeros((len(slices), n_pairs, n_columns))
-    traces = np.zeros(len(slices))
-    start = np.random.default_rng(0).normal(size=side)
-    start /= np.linalg.norm(start)
-    size = max(1, _BATCH_CELLS // (n_rows * n_columns))
-
-    def solve(first: int) -> None:
-        batch, count = slice(first, first + size), min(n_pairs, side)
-        matrices = _as_matrices(slices[batch], columns)
-        wide = n_rows < n_columns
-        grams = matrices @ matrices.mT if wide else matrices.mT @ matrices
-        traces[batch] = np.einsum("sii->s", grams)
-        values[batch, :count], found = _eigenpairs(grams, traces[batch], start, count)
-        if wide:
-            found = found @ matrices
-            found /= _lengths(found)
-        vectors[batch, :count] = found
-
-    for first in range(0, len(slices), size):
-        solve(first)
-    return SliceSpectra(values, vectors, traces, n_rows)
+    length, n_rows, n_columns = len(slices), prod(slices.shape[1:-1]), slices.shape[-1]
+    shape = (length, min(n_pairs, n_columns), n_columns)
+    out = SliceSpectra(np.zeros(shape[:2]), np.zeros(shape), np.zeros(length), n_rows)
+    batch = max(1, min(_BATCH_CELLS // (n_rows * n_columns), length))
+    firsts = range(0, length, batch)
+    step = len(firsts) // (4 * n_threads()) or 1
+    runs = [firsts[i : i + step] for i in range(0, len(firsts), step)]
+    thread_map(lambda run: _solve(slices, run, columns, out), runs)
+    return out
