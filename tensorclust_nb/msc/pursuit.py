@@ -55,7 +55,7 @@ def _with_offsets(tensor: Tensor, model: Terms) -> Terms | None:
             continue
         sums = residual_sums(tensor, model, mode)
         means = sums / np.maximum(tensor.moments[mode].counts, 1)
-        if _is_real(sums @ means, length, model):
+        if _is_real(float(sums @ means), length, model):
             terms.append(constant_term(tensor))
             terms[-1][mode] = unit_columns(means[:, None])
             modes.append(mode)

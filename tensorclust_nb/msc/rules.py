@@ -17,7 +17,7 @@ from ..contracts import Array, Selection
 # %% ../../nbs/api/msc/rules.ipynb #3a60a8e1
 @dataclass(frozen=True)
 class SliceProblem:
-    """Which slices of one mode belong to the block?
+    """The question of which slices of one mode belong to the block.
 
     Attributes
     ----------

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from ..contracts import Array
 from tensorclust_nb.msc.tracy_widom import (
@@ -85,9 +86,18 @@ def _doubt(modes: Sequence[_Mode], p_values: Sequence[Array]) -> str:
         freedom = residual_freedom(*mode.size)
         if freedom > 20 and variances_differ(mode.variances, freedom):
             return f"the slices of mode {k} differ in their noise level"
-        if len(p) >= 10 and np.mean(p < 0.05) > 0.6:
-            return f"most slices of mode {k} are significant, as under correlated noise"
+        if _is_shifted(p):
+            return f"few slices of mode {k} look like noise, as when it is correlated"
     return ""
+
+
+def _is_shifted(p: Array) -> bool:
+    """Tell whether p-values are small throughout, and not just for some slices."""
+    quiet = p[p > 0.05 / len(p)]
+    if len(p) >= 10 and len(quiet) < len(p) / 10:
+        return True
+    upper = int((quiet > 0.5).sum())
+    return bool(upper < len(quiet) / 4 and special.bdtr(upper, len(quiet), 0.5) < 1e-4)
 
 # %% ../../nbs/api/msc/scores.ipynb #8d8b8b95
 @dataclass(frozen=True)

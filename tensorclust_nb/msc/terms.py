@@ -239,6 +239,6 @@ def significance(tensor: Tensor, model: Terms) -> tuple[Array, Array]:
         if without - within > 1e-3 * model.floor:
             ratio = max(without, model.floor) / max(within, model.floor)
             evidence[block] = (model.freedom - model.n_blocks) / 2 * log(ratio)
-        sets = [np.count_nonzero(sign[:, block]) for sign in signs]
+        sets = [int(np.count_nonzero(sign[:, block])) for sign in signs]
         search[block] = sum(map(_log_choices, tensor.shape, sets))
     return np.sqrt(2 * np.maximum(evidence, 0)), np.minimum(search - evidence, 0)

@@ -14,6 +14,7 @@ from ..fuse.chain import chain
 from ..fuse.dual_path import dual_path
 from ..fuse.min_cut import min_cut
 from ..graphs import builders
+from ..msc import rules
 from .hookspecs import hookimpl
 
 # %% ../../nbs/api/plugins/builtins.ipynb #76ed1f84
@@ -47,4 +48,4 @@ def tensorclust_clusterers() -> dict[str, Clusterer]:
 @hookimpl
 def tensorclust_selectors() -> dict[str, Selector]:
     """Offer the selectors."""
-    return {}
+    return {"slices.gap": rules.largest_gap, "slices.tracy_widom": rules.tracy_widom}

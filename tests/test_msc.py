@@ -1,0 +1,128 @@
+"""MSC and MSCDBSCAN: the published results, the gate, the rules and the recursion."""
+
+import numpy as np
+import pytest
+from helpers import real_file
+
+import tensorclust_nb as tc
+from tensorclust_nb.datasets import make_planted_blocks
+from tensorclust_nb.metrics import matched_jaccard
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def as_lists(blocks):
+    return [[items.tolist() for items in block] for block in blocks]
+
+
+@pytest.fixture(scope="module")
+def fia():
+    real_file("fia.mat")
+    return tc.datasets.fetch_fia()
+
+
+@pytest.mark.parametrize("epsilon", [0.00013, 1e-6, "auto"])
+def test_fia_gives_the_published_block(fia, epsilon):
+    found = tc.cluster(fia, method="msc", epsilon=epsilon).clusters_
+    assert as_lists(found) == [[[10, 11], [*range(39, 44)], [*range(45, 53)]]]
+
+
+def test_fia_gives_the_published_figures(fia):
+    model = tc.MSC(epsilon=0.00013).fit(fia)
+    (block,) = model.clusters_
+    distances = [tc.metrics.slice_distance(fia, block, k) for k in range(3)]
+    correlations = [tc.metrics.fibre_correlation(fia, block, k) for k in range(3)]
+    cells = fia.values[np.ix_(*block)]
+    figures = [*distances, *correlations, np.linalg.norm(cells - cells.mean())]
+    printed = [3.08616, 0.40307, 1.05795, 0.99915, 0.97164, 0.99059, 0.48360]
+    assert figures == pytest.approx(printed, abs=1e-5)
+    assert [d.max() for d in model.scores_] == pytest.approx(
+        [6.26155, 25.68499, 35.92116], abs=1e-5
+    )
+
+
+def test_an_epsilon_over_the_bound_warns_and_does_not_refine(fia):
+    with pytest.warns(tc.TensorClustWarning, match="bound .* mode [12]"):
+        (block,) = tc.MSC(epsilon=0.0002).fit(fia).clusters_
+    assert as_lists([block]) == [
+        [[10, 11], [*range(8), *range(34, 47)], [*range(41, 57)]]
+    ]
+
+
+def test_similarities_scores_and_thresholds_follow_their_definitions():
+    data = make_planted_blocks((14, 12, 10), 3, 40, random_state=0)
+    model = tc.MSC().fit(data.tensor)
+    for mode, members in enumerate(data.blocks[0]):
+        slices = np.moveaxis(data.tensor, mode, 0)
+        _, s, vt = np.linalg.svd(slices - slices.mean(axis=1, keepdims=True))
+        x = vt[:, 0] * (s[:, :1] / s.max()) ** 2
+        c = np.abs(x @ x.T)
+        np.testing.assert_allclose(model.similarities_[mode], c, atol=1e-6)
+        np.testing.assert_allclose(model.scores_[mode], c.sum(axis=1), atol=1e-5)
+        above = model.scores_[mode] > model.thresholds_[mode]
+        assert np.array_equal(np.flatnonzero(above), members)
+        assert model.p_values_[mode][members].max() < 1e-9
+    assert model.noise_variance_ == pytest.approx(1, abs=0.15)
+
+
+def test_default_msc_recovers_the_papers_model():
+    draws = [make_planted_blocks(strength=46, random_state=s) for s in range(10)]
+    scores = [
+        matched_jaccard(d.blocks, tc.MSC().fit(d.tensor).clusters_) for d in draws
+    ]
+    assert np.mean(scores) >= 0.97
+
+
+def test_the_gate_holds_its_level_and_can_be_turned_off():
+    noise = np.random.default_rng(0).normal(3, 7, size=(200, 20, 20, 20))
+    assert 3 <= sum(bool(tc.MSC().fit(X).clusters_) for X in noise) <= 20
+    assert all(tc.MSC(alpha=None).fit(X).clusters_ for X in noise[:5])
+
+
+def test_tracy_widom_keeps_the_weak_members_that_the_gap_loses():
+    X = np.random.default_rng(0).normal(size=(30, 30, 30))
+    X[:6, :6, :6] += np.array([3, 3, 3, 9, 9, 9])[:, None, None]
+    assert tc.MSC().fit(X).clusters_[0][0].tolist() == [3, 4, 5]
+    found = tc.MSC(selection="tracy_widom", alpha=0.01).fit(X).clusters_
+    assert as_lists(found) == [[[*range(6)]] * 3]
+
+
+@pytest.mark.parametrize("selection", ["gap", "tracy_widom"])
+@pytest.mark.parametrize("fault", ["unequal", "correlated", "heavy"])
+def test_noise_that_breaks_the_assumption_is_warned_of(fault, selection):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 40, 40))
+    if fault == "unequal":
+        X[3] *= 1.5
+    elif fault == "correlated":
+        X += 0.4 * np.roll(X, 1, axis=2)
+    else:
+        X = rng.standard_t(3, size=X.shape)
+    with pytest.warns(tc.TensorClustWarning, match="independent noise of equal var"):
+        tc.MSC(selection=selection).fit(X)
+
+
+def test_a_rule_can_be_a_callable_and_is_checked():
+    X = make_planted_blocks((12, 12, 12), 3, 60, random_state=0).tensor
+    model = tc.MSC(selection=lambda problem: [problem.scores.argmax()]).fit(X)
+    assert as_lists(model.clusters_) == [[[d.argmax()] for d in model.scores_]]
+    for bad in ([12], [-1], [1, 1], [0.5], 3):
+        with pytest.raises(tc.PluginError, match="from 0 to 11"):
+            tc.MSC(selection=lambda problem, bad=bad: bad).fit(X)
+
+
+@pytest.mark.parametrize("shape", [(30, 30, 30), (14, 14, 14, 14)])
+def test_recursion_finds_blocks_in_order_of_strength_and_then_stops(shape):
+    data = make_planted_blocks(shape, 4, [140, 70], random_state=1)
+    found = tc.MSC(max_clusters=5, alpha=0.001).fit(data.tensor).clusters_
+    assert as_lists(found) == as_lists(data.blocks)
+
+
+def test_dbscan_parts_the_equal_blocks_that_msc_merges():
+    data = make_planted_blocks(strength=[80, -80], random_state=0)
+    assert [len(s) for s in tc.MSC().fit(data.tensor).clusters_[0]] == [20] * 3
+    model = tc.cluster(data.tensor, method="msc_dbscan")
+    assert sorted(as_lists(model.clusters_)) == sorted(as_lists(data.blocks))
+    assert [np.bincount(z + 1).tolist() for z in model.slice_labels_] == [
+        [30, 10, 10]
+    ] * 3
