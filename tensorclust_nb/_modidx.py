@@ -214,6 +214,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'tensorclust_nb/fuse/min_cut.py'),
                                              'tensorclust_nb.fuse.min_cut._divide': ( 'api/fuse/min_cut.html#_divide',
                                                                                       'tensorclust_nb/fuse/min_cut.py'),
+                                             'tensorclust_nb.fuse.min_cut._gather': ( 'api/fuse/min_cut.html#_gather',
+                                                                                      'tensorclust_nb/fuse/min_cut.py'),
                                              'tensorclust_nb.fuse.min_cut._measure': ( 'api/fuse/min_cut.html#_measure',
                                                                                        'tensorclust_nb/fuse/min_cut.py'),
                                              'tensorclust_nb.fuse.min_cut._network': ( 'api/fuse/min_cut.html#_network',

@@ -93,6 +93,25 @@ def _wave(network: Network, order: Array, excess: Array, height: Array) -> bool:
         excess[i] = left
     return active
 
+# %% ../../nbs/api/fuse/min_cut.ipynb #87500ef1
+@kernel
+def _gather(network: Network, nodes: Array, excess: Array, rank: Array) -> None:
+    """Pass each node's imbalance to earlier neighbours, as far as there is room."""
+    starts, stops, heads, twins, room = network
+    for position in range(len(nodes)):
+        rank[nodes[position]] = position
+    for position in range(len(nodes) - 1, 0, -1):
+        i = nodes[position]
+        for slot in range(starts[i], stops[i]):
+            if rank[heads[slot]] < position:
+                amount = max(min(excess[i], room[slot]), -room[twins[slot]])
+                room[slot] -= amount
+                room[twins[slot]] += amount
+                excess[heads[slot]] += amount
+                excess[i] -= amount
+                if excess[i] == 0:
+                    break
+
 # %% ../../nbs/api/fuse/min_cut.ipynb #9bfc323f
 @kernel
 def _stack_parts(
@@ -140,6 +159,7 @@ def _divide(network: Network, fused: Array, tolerance: float) -> None:
         level = offset + level / len(nodes)
         for i in nodes:
             fused[i] -= level
+        _gather(network, nodes, fused, height)
         while True:
             reached = _measure(network, nodes, fused, height, queue)
             if not _wave(network, queue[:reached], fused, height):
@@ -148,7 +168,7 @@ def _divide(network: Network, fused: Array, tolerance: float) -> None:
         above = below = 0.0
         for i in nodes:
             above, below = max(above, fused[i]), max(below, -fused[i])
-        is_fused = min(above, below) <= tolerance
+        is_fused = not (above > tolerance and below > tolerance)
         for i in nodes:
             fused[i] = level if is_fused else level + fused[i]
         if not is_fused:
