@@ -1,6 +1,60 @@
 """The same cells, held in every kind of array that the library accepts."""
 
+import array_api_strict
+import dask.array as da
+import h5py
 import numpy as np
+import scipy.sparse
+import sparse
+import xarray as xr
+import zarr
+
+from tensorclust_nb.tensor import dense, device, streamed, windows
+
+
+def use_small_blocks(monkeypatch, cells):
+    """Make small arrays take the path of large ones."""
+    monkeypatch.setattr(dense, "SMALL", 0)
+    monkeypatch.setattr(dense, "_ONE_BLOCK", 0)
+    for module in (streamed, device):
+        monkeypatch.setattr(
+            module, "cut", lambda shape, _, *rest: windows.cut(shape, cells, *rest)
+        )
+
+
+def _halves(cells):
+    return tuple(-(-length // 2) for length in cells.shape)
+
+
+def _mapped(cells, folder):
+    np.save(folder / "cells.npy", cells.astype(np.float32))
+    return np.load(folder / "cells.npy", mmap_mode="r")
+
+
+def _hdf5(cells, folder):
+    with h5py.File(folder / "cells.h5", "w") as file:
+        file.create_dataset("cells", data=cells, chunks=_halves(cells))
+    return h5py.File(folder / "cells.h5")["cells"]
+
+
+def _netcdf(cells, folder):
+    encoding = {"cells": {"chunksizes": _halves(cells), "_FillValue": -999.0}}
+    path = folder / "cells.nc"
+    xr.DataArray(cells, name="cells").to_netcdf(
+        path, engine="h5netcdf", encoding=encoding
+    )
+    return xr.open_dataarray(path, engine="h5netcdf")
+
+
+def _scipy_with_repeats(cells, folder):
+    coords = np.tile(cells.nonzero(), 2)
+    values = np.tile(cells[cells.nonzero()] / 2, 2)
+    return scipy.sparse.coo_array((values, coords), shape=cells.shape)
+
+
+def _on_device(cells, folder):
+    """An array that raises if anything turns it into a NumPy array."""
+    return array_api_strict.asarray(cells, device=array_api_strict.Device("device1"))
 
 
 def _strided(cells, folder):
@@ -26,6 +80,16 @@ HOLDERS = {
     "float16": lambda cells, _: cells.astype(np.float16),
     "big-endian": lambda cells, _: cells.astype(">f8"),
     "masked-int": _masked_int,
+    "mapped": _mapped,
+    "zarr": lambda cells, _: zarr.array(cells, chunks=_halves(cells)),
+    "hdf5": _hdf5,
+    "netcdf": _netcdf,
+    "sparse": lambda cells, _: sparse.COO.from_numpy(cells),
+    "sparse-fill-nan": lambda cells, _: sparse.COO.from_numpy(cells, np.nan),
+    "sparse-fill-three": lambda cells, _: sparse.COO.from_numpy(cells, 3.0),
+    "sparse-scipy": _scipy_with_repeats,
+    "dask": lambda cells, _: da.from_array(cells, chunks=_halves(cells)),
+    "device": _on_device,
 }
 
 

@@ -20,7 +20,8 @@ from ..contracts import Array
 class SliceMoments:
     """Count, sum, sum of squares and range of each slice's observed cells.
 
-    A slice with no observed cell has a minimum of +inf and a maximum of -inf.
+    A slice with no observed cell has a minimum of +inf and a maximum of -inf. For a
+    sparse tensor that was centred or filled, these two are only bounds.
     """
 
     counts: Array
