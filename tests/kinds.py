@@ -23,7 +23,7 @@ def use_small_blocks(monkeypatch, cells):
 
 
 def _halves(cells):
-    return tuple(-(-length // 2) for length in cells.shape)
+    return tuple(min(-(-length // 2), 25) for length in cells.shape)
 
 
 def _mapped(cells, folder):

@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..contracts import Array
 from .cubes import assemble, first_repeat
+from ..tensor.convert import bare_array
 
 # %% ../../nbs/api/estimators/inputs.ipynb #30d1bbb5
 def distinct_names(names: Sequence[Any]) -> list[str]:
@@ -80,7 +81,7 @@ def split_names(X: Any) -> tuple[Any, list[str] | None, list[Array | None] | Non
     if xarray is None or not isinstance(X, xarray.DataArray):
         return X, None, None
     items = [np.array(X[dim]) if dim in X.coords else None for dim in X.dims]
-    return X.data, distinct_names(X.dims), items
+    return bare_array(X), distinct_names(X.dims), items
 
 # %% ../../nbs/api/estimators/inputs.ipynb #59140cfa
 def resolve_modes(argument: str, modes: Any, names: Sequence[str]) -> list[int]:

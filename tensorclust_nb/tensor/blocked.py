@@ -20,7 +20,7 @@ from .interface import Columns, SliceMoments, SliceSpectra, Tensor
 from .moments import NO_CELLS, block_moments, merge_moments
 from .spectra import slice_spectra
 from .steps import Step, namespace, to_host
-from .windows import Window, checked_indices, rows_in
+from .windows import Window, check_tables, checked_indices, rows_in
 
 # %% ../../nbs/api/tensor/blocked.ipynb #19a382a5
 # Which result it belongs to and its range in each kept mode, then the values.
@@ -55,6 +55,7 @@ class Job:
 
     def assemble(self, shape: Sequence[int], pieces: Iterable[Piece]) -> list[Array]:
         """Merge the pieces, in the order given, into float64 results."""
+        check_tables(shape, self.tables)
         totals: dict[int, Array] = {}
         for (n, bounds), piece in pieces:
             if n not in totals:

@@ -21,7 +21,7 @@ from .interface import Columns, SliceMoments, SliceSpectra, Tensor
 from .sparse_spectra import sparse_spectra
 from .streamed import refuse_to_load
 from .tasks import except_modes
-from .windows import checked_indices, cut
+from .windows import check_tables, checked_indices, cut
 
 # %% ../../nbs/api/tensor/sparse.ipynb #15d94c1f
 _LARGEST_RESULT = 2**28  # cells: 2 GB
@@ -33,13 +33,6 @@ def _check_size(what: str, shape: Sequence[int]) -> None:
             f"X is sparse, and {what} would be a dense array of shape {tuple(shape)}, "
             f"or {8e-9 * prod(map(int, shape)):,.0f} GB."
         )
-
-
-def _check_factors(shape: Sequence[int], factors: Sequence[Array]) -> None:
-    """Guard the kernels, which check no bounds."""
-    if [len(factor) for factor in factors] != list(shape):
-        shapes = [factor.shape for factor in factors]
-        raise ValueError(f"Factors of shapes {shapes} do not fit the lengths {shape}.")
 
 
 def _drop(items: Sequence[Array], mode: int) -> list[Array]:
@@ -129,7 +122,7 @@ class SparseTensor(Tensor):
     def unfolding_products(
         self, factors: Sequence[Array], modes: Sequence[int] | None = None
     ) -> list[Array]:
-        _check_factors(self.shape, factors)
+        check_tables(self.shape, factors)
         return [
             entries.unfolding_product(self._slices(k), _drop(factors, k))
             + backdrop.unfolding_product(self._model, factors, k)
@@ -138,6 +131,7 @@ class SparseTensor(Tensor):
 
     def project(self, bases: Sequence[Array | None]) -> Array:
         kept = [k for k, basis in enumerate(bases) if basis is None]
+        check_tables(self.shape, bases)
         used = [basis for basis in bases if basis is not None]
         mode = int(np.argmin(self.shape))
         if not kept:
@@ -147,7 +141,6 @@ class SparseTensor(Tensor):
             _check_size("its projection", self.shape)
             identity = np.eye(self.shape[mode])
             return self.project([identity if k == mode else None for k in kept])
-        _check_factors([n for k, n in enumerate(self.shape) if k not in kept], used)
         shape = [*(self.shape[k] for k in kept), *(basis.shape[1] for basis in used)]
         _check_size("its projection", shape)
         grouped = self._slices(kept[0]) if len(kept) == 1 else self._group(kept)

@@ -10,7 +10,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
@@ -39,39 +39,36 @@ def _libraries(user_api: str) -> Any:
     return ThreadpoolController().select(user_api=user_api)
 
 
+def _start_worker() -> None:
+    _limit.set(1)  # A nested map runs in place, and so cannot deadlock.
+    # These builds of BLAS keep a setting for each thread.
+    _libraries("blas").select(internal_api="mkl", threading_layer="openmp").limit(
+        limits=1
+    )
+
+
 @cache
 def _pool(n_threads: int) -> ThreadPoolExecutor:
-    # A worker's own limit is one, so a nested map runs in place and cannot deadlock.
-    return ThreadPoolExecutor(n_threads, "tensorclust", _limit.set, (1,))
+    return ThreadPoolExecutor(n_threads, "tensorclust", _start_worker)
 
 # %% ../../nbs/api/tensor/threads.ipynb #d699b454
-class _SerialBlas:
-    """A context, shared by all threads, in which BLAS uses one thread."""
-
-    def __init__(self) -> None:
-        self.lock = Lock()
-        self.users = 0
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.users:
-                self.limiter = _libraries("blas").limit(limits=1)
-            self.users += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.users -= 1
-            if not self.users:
-                self.limiter.restore_original_limits()
+_blas_lock = Lock()
 
 
-_serial_blas = _SerialBlas()
+@contextmanager
+def _serial_blas() -> Iterator[None]:
+    with ExitStack() as stack:
+        if _blas_lock.acquire(blocking=False):
+            stack.callback(_blas_lock.release)
+            stack.enter_context(_libraries("blas").limit(limits=1))
+        yield
 
 
 def _forget_threads() -> None:
     """Start afresh in a forked child, which inherits locks but no threads."""
+    global _blas_lock
+    _blas_lock = Lock()
     _pool.cache_clear()
-    _serial_blas.lock = Lock()
 
 
 if hasattr(os, "register_at_fork"):
@@ -100,7 +97,7 @@ def thread_limit(n_jobs: int | None) -> Iterator[None]:
         count = int(n_jobs if n_jobs > 0 else max(_cores() + 1 + n_jobs, 1))
     token = _limit.set(count)
     try:
-        with _serial_blas, _libraries("openmp").limit(limits=n_jobs and count):
+        with _serial_blas(), _libraries("openmp").limit(limits=n_jobs and count):
             yield
     finally:
         _limit.reset(token)
@@ -114,7 +111,7 @@ def thread_imap(func: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from map(func, items)
         return
     pending: deque[Future[R]] = deque()
-    with _serial_blas:
+    with _serial_blas():
         try:
             for item in items:
                 pending.append(_pool(count).submit(func, item))

@@ -1,0 +1,202 @@
+"""The product kernel's edges, threads, memory and start-up."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.products import contract
+from tensorclust_nb.tensor.threads import n_threads, thread_limit, thread_map
+
+
+def random_factors(shape, rank):
+    rng = np.random.default_rng(1)
+    return [rng.normal(size=(length, rank)) for length in shape]
+
+
+def by_einsum(cells, factors):
+    n = cells.ndim
+    used = [x for k, f in enumerate(factors) if f is not None for x in (f, [k, n])]
+    kept = [k for k, f in enumerate(factors) if f is None]
+    return np.einsum(cells.astype(float), range(n), *used, [*kept, n])
+
+
+@pytest.mark.parametrize(("dtype", "error"), [("f8", 1e-13), ("f4", 1e-5)])
+@pytest.mark.parametrize("shape", [(515, 35), (26, 33, 9), (3, 17, 1, 2, 5)])
+def test_contract_in_every_layout(shape, dtype, error):
+    rng = np.random.default_rng(0)
+    n = len(shape)
+    for kept in (c for s in range(1, n) for c in itertools.combinations(range(n), s)):
+        for rank in (1, 4, 10, 16, 25, 50):
+            order = rng.permutation(n)
+            stored = rng.normal(size=np.array(shape)[order]).astype(dtype)
+            cells = stored.transpose(np.argsort(order))
+            factors = random_factors(shape, rank)
+            factors = [None if k in kept else f for k, f in enumerate(factors)]
+            found, expected = contract(cells, factors), by_einsum(cells, factors)
+            assert found.dtype == dtype
+            assert np.abs(found - expected).max() < error * np.abs(expected).max()
+
+
+def test_a_broadcast_array_is_read_in_place():
+    cells = np.broadcast_to(np.arange(12.0).reshape(3, 1, 4), (3, 20, 4))
+    a, b, c = random_factors(cells.shape, 2)
+    found = as_tensor(cells).unfolding_products([a, b, c])[1]
+    np.testing.assert_allclose(found, by_einsum(cells, [a, None, c]))
+
+
+@pytest.mark.parametrize("shape", [(4, 5, 6), (70, 70, 70)])
+@pytest.mark.parametrize("extra", [-1, 1])
+def test_factors_of_the_wrong_length_are_refused(shape, extra):
+    factors = random_factors((*shape[:2], shape[2] + extra), 2)
+    with pytest.raises(ValueError, match="do not fit"):
+        as_tensor(np.ones(shape)).unfolding_products(factors)
+
+
+def test_a_long_middle_mode_is_swept_first():
+    cells = np.random.default_rng(0).normal(size=(6, 20_000, 5))
+    factors, seen = random_factors(cells.shape, 4), []
+
+    def update(mode, product):
+        others = [None if k == mode else f for k, f in enumerate(factors)]
+        np.testing.assert_allclose(product, by_einsum(cells, others), atol=1e-9)
+        seen.append(mode)
+        factors[mode] = factors[mode][::-1]
+        return factors[mode]
+
+    as_tensor(cells).sweep(list(factors), update)
+    assert seen == [1, 0, 2]
+
+
+def test_moments_of_float32_add_up_in_float64():
+    cells = np.full((3, 700, 500), 1e20, np.float32)
+    assert as_tensor(cells).squared_norm == pytest.approx(
+        cells.size * float(cells[0, 0, 0]) ** 2, rel=1e-10
+    )
+
+
+def test_hidden_cells_are_spread_evenly():
+    tensor = as_tensor(np.ones((60, 60, 60)))
+    a, b = (np.isnan(tensor.without(0.2, seed).to_numpy("test")) for seed in (0, 1))
+    assert (a & b).mean() == pytest.approx(0.04, abs=0.003)
+    for axis in range(3):
+        assert a.sum(axis).var() == pytest.approx(60 * 0.2 * 0.8, rel=0.15)
+    assert tensor.without(0.0, 0).n_observed == tensor.size
+
+
+def everything(cells):
+    tensor, factors = as_tensor(cells), random_factors(cells.shape, 4)
+    return [
+        *(moments.squares for moments in tensor.moments),
+        *tensor.unfolding_products(factors),
+        *tensor.projections(factors),
+        *tensor.sweep(factors, lambda _, product: product / np.abs(product).max()),
+        tensor.project(factors),
+    ]
+
+
+def test_results_are_the_same_on_any_number_of_threads():
+    cells = np.random.default_rng(0).random((130, 90, 110), np.float32)
+
+    def run(n_jobs):
+        with thread_limit(n_jobs):
+            return everything(cells)
+
+    with ThreadPoolExecutor(3) as fits:
+        first, *others = fits.map(run, [1, 2, 5])
+    assert all(all(map(np.array_equal, first, other)) for other in others)
+
+
+@pytest.mark.parametrize("form", ["plain", "fortran", "gaps", "int32"])
+def test_a_large_array_is_not_copied(form):
+    cells = np.random.default_rng(0).random((200, 200, 200))
+    if form == "gaps":
+        cells[::3, ::5] = np.nan
+    if form == "int32":
+        cells = (100 * cells).astype(np.int32)
+    everything(cells[:3, :3, :3])
+    tracemalloc.start()
+    with thread_limit(2):
+        everything(cells.T if form == "fortran" else cells)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 0.25 * cells.nbytes
+
+
+def blas_threads():
+    return {i["num_threads"] for i in threadpool_info() if i["user_api"] == "blas"}
+
+
+def test_blas_is_restored_after_two_fits_that_overlap():
+    entered, leave = threading.Event(), threading.Event()
+
+    def other_fit():
+        with thread_limit(2):
+            entered.set()
+            leave.wait()
+
+    import scipy.linalg  # noqa: F401
+
+    with threadpool_limits(2, "blas"):
+        thread = threading.Thread(target=other_fit)
+        with thread_limit(1):
+            thread.start()
+            entered.wait()
+            own_limit, during = n_threads(), blas_threads()
+        leave.set()
+        thread.join()
+        assert (own_limit, during, blas_threads()) == (1, {1}, {2})
+
+
+def test_maps_nest_and_pass_on_errors():
+    with thread_limit(2):
+        nested = thread_map(lambda n: sum(thread_map(abs, range(n))), range(6))
+        assert nested == [0, 0, 1, 3, 6, 10]
+        with pytest.raises(ZeroDivisionError):
+            thread_map(lambda n: 1 / n, [3, 2, 1, 0, 1])
+        with thread_limit(None):
+            assert n_threads() == 2
+
+
+@pytest.mark.parametrize("n_jobs", [0, 1.5, "all", True])
+def test_bad_n_jobs(n_jobs):
+    with pytest.raises(ValueError, match="n_jobs"), thread_limit(n_jobs):
+        pass
+
+
+def test_compiling_is_announced_once_and_needs_no_writable_folder(tmp_path):
+    package = tmp_path / "tensorclust_nb"
+    package.mkdir()
+    shutil.copy(ROOT / "tensorclust_nb" / "_jit.py", package)
+    (package / "__init__.py").touch()
+    (package / "sums.py").write_text(
+        "from ._jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+    )
+    script = "from tensorclust_nb.sums import twice; print(twice(1), twice(1.5))"
+    env = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA")}
+    # A file where each cache folder would go stops root too, as permissions do not.
+    blocked = package / "__pycache__"
+    blocked.touch()
+    env |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocked))
+
+    def notices():
+        command = [sys.executable, "-c", script]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+        assert done.stdout == "2 3.0\n", done.stderr
+        return done.stderr.count("compiling kernels")
+
+    assert notices() == 1
+    blocked.unlink()
+    assert [notices(), notices()] == [1, 0]
