@@ -64,7 +64,7 @@ def gram_of_others(factors: Sequence[Array], mode: int | None) -> Array:
 
 
 def slice_grams(observed: Tensor, factors: Sequence[Array], mode: int) -> Array:
-    """Return the (length, rank, rank) Gram matrices over each slice's observed cells."""
+    """Return one Gram matrix per slice, summed over its observed cells."""
     rank = factors[0].shape[1]
     r, s = np.triu_indices(rank)
     [sums] = observed.unfolding_products([f[:, r] * f[:, s] for f in factors], [mode])
