@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tensorclust_nb.estimators.multi_slice import MSC as MSC
     from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
     from tensorclust_nb.estimators.one_call import cluster as cluster
+    from tensorclust_nb.estimators.saving import load as load
     from tensorclust_nb.io.read import read_tensor as read_tensor
 
 _HOMES = {
@@ -34,6 +35,7 @@ _HOMES = {
     "PluginError": "contracts",
     "Selection": "contracts",
     "TensorClustWarning": "contracts",
+    "load": "estimators.saving",
     "read_tensor": "io.read",
 }
 _MODULES = ("datasets", "metrics", "plots", "plugins")
