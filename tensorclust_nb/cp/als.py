@@ -6,7 +6,7 @@
 __all__ = ['als']
 
 # %% ../../nbs/api/cp/als.ipynb #ce2552eb
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -49,6 +49,7 @@ def als(
     max_iter: int = 200,
     tol: float = 1e-4,
     rss: float | None = None,
+    on_sweep: Callable[[], None] = lambda: None,
 ) -> CPFit:
     """Fit a CP model from `start`, whose residual is `rss` if that is known.
 
@@ -57,11 +58,15 @@ def als(
     """
     factors = previous = [unit_columns(factor)[0] for factor in start]
     rank = factors[0].shape[1]
-    weights, explained = np.zeros(rank), noise.squared_norm - (rss or np.inf)
+    weights, explained = (
+        np.zeros(rank),
+        -np.inf if rss is None else noise.squared_norm - rss,
+    )
     ridge = 1e-4 if rss is None else noise.ridge(rss, rank)
     streak, n_iter, converged = 0, 0, False
     while n_iter < max_iter and not converged:
         n_iter += 1
+        on_sweep()
         momentum = max(streak - 1, 0) / (streak + 2)
         ahead = [
             unit_columns(now + momentum * (now - before))[0] if momentum else now
