@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tensorclust_nb.estimators.fused_lasso import (
         fused_lasso_path as fused_lasso_path,
     )
+    from tensorclust_nb.estimators.fused_orth_als import FusedOrthALS as FusedOrthALS
     from tensorclust_nb.estimators.multi_slice import MSC as MSC
     from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
     from tensorclust_nb.estimators.one_call import cluster as cluster
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from tensorclust_nb.io.read import read_tensor as read_tensor
 
 _HOMES = {
+    "FusedOrthALS": "estimators.fused_orth_als",
     "BlockPursuit": "estimators.block_pursuit",
     "MSCDBSCAN": "estimators.multi_slice",
     "MSC": "estimators.multi_slice",

@@ -20,7 +20,7 @@ from ..tensor.algebra import unit_columns
 
 # %% ../../nbs/api/clustering/diffusion.ipynb #085543d8
 def nearest_landmarks(rows: Array, landmarks: Array, count: int) -> tuple[Array, Array]:
-    """Return each row's nearest landmarks and their squared distances, nearest first."""
+    """Return each row's nearest landmarks, in order, and their squared distances."""
     found, squares = [], []
     for first in range(0, len(rows), 512):
         table = squared_distances(rows[first : first + 512], landmarks)

@@ -46,7 +46,7 @@ class SliceSpace:
         moments = tensor.moments[self.mode]
         left = np.maximum(moments.squares - np.einsum("ir,ir->i", rows, overlaps), 0)
         spare = np.maximum(moments.counts - n_dims, 0)
-        # Fifty cells' worth of the pooled variance steadies the estimate of a small slice.
+        # Fifty cells' worth of the pooled variance steadies a small slice.
         variances = (left + 50 * self.variance) / (spare + 50)
         return rows, leverage * np.maximum(variances, self.variance / 10)
 
@@ -73,7 +73,7 @@ def trusted_directions(
     """Return orthonormal directions of `space` that fitted noise did not make."""
     strong_parts = []
     for mode, factor in enumerate(factors):
-        r = np.linalg.qr(factor, mode="r")
+        r = np.linalg.qr(factor)[1]
         energy = (r * weights) @ gram_of_others(factors, mode) @ (r * weights).T
         sizes, axes = np.linalg.eigh(energy)
         strong_parts.append(axes[:, sizes > edge * space.variance].T @ r)

@@ -21,6 +21,18 @@ from ..tensor.convert import as_tensor
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/base.ipynb #bd6fdb66
+def _check_values(tensor: Tensor) -> None:
+    if tensor.n_observed == 0:
+        raise ValueError("X has no observed cell: every value is NaN or masked.")
+    ranges = tensor.moments[0]
+    largest = max(-ranges.minima.min(), ranges.maxima.max())
+    if largest and not 1e-60 < largest < 1e60:
+        raise ValueError(
+            f"X's largest magnitude is {largest:.1e}, too extreme for its powers to be "
+            "computed. Rescale X to between 1e-60 and 1e60."
+        )
+
+# %% ../../nbs/api/estimators/base.ipynb #3bafe89b
 class Presentable:
     """The tables, summaries and file of a fitted model."""
 
@@ -83,6 +95,7 @@ class TensorEstimator(Presentable, BaseEstimator):
         """Check `X`, record its shape and names, and return it as a tensor."""
         data, modes, items = split_names(X)
         tensor = as_tensor(data, min_order, getattr(self, "device", None))
+        _check_values(tensor)
         self.shape_ = tensor.shape
         self.n_features_in_ = tensor.shape[1]
         self.mode_names_ = modes or [f"mode_{k}" for k in range(tensor.ndim)]

@@ -180,7 +180,7 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
         return self
 
     def transform(self, X: Any, mode: Any = None) -> Array:
-        """Return the embedding of new slices of a mode, by default the first clustered."""
+        """Return the embedding of new slices of a mode, by default the first."""
         mode, grouping = self._grouping(mode)
         with thread_limit(self.n_jobs):
             return place(read_slices(X, self, mode), grouping, mode)
@@ -201,7 +201,7 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
         assert tree is not None
         if whole_number("n_clusters", n_clusters) > tree.n_leaves:
             raise ValueError(
-                f"n_clusters is {n_clusters}, but the hierarchy of mode {mode} has only "
+                f"n_clusters is {n_clusters}, but mode {mode}'s hierarchy has only "
                 f"{tree.n_leaves} leaves."
             )
         return tree.cut(n_clusters)
@@ -221,7 +221,8 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
             raise ValueError(
                 f"component must be below {rows.shape[1]}; got {component}."
             )
-        return fused_lasso_path(rows[:, component], edges, weights)
+        path = fused_lasso_path(rows[:, component], edges, weights)
+        return path.knots, path.solutions
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -266,7 +267,8 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
         }
 
     def _store_groups(self, outcome: Outcome, plan: Plan) -> list[str]:
-        n_modes, cautions = len(self.shape_), []
+        n_modes = len(self.shape_)
+        cautions: list[str] = []
         self.mode_labels_ = [None] * n_modes
         self.embeddings_: list[Array | None] = [None] * n_modes
         self.metric_: list[str | None] = [None] * n_modes

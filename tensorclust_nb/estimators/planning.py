@@ -100,7 +100,7 @@ def make_plan(
     lengths = sorted(model.shape_)
     if not callable(rank) and rank > (most := max(prod(lengths[:-1]), lengths[-1])):
         raise ValueError(
-            f"rank is {rank}, but a tensor of shape {model.shape_} allows at most {most}."
+            f"rank is {rank}, but the shape {model.shape_} allows at most {most}."
         )
     return Plan(
         rank=rank,

@@ -32,7 +32,7 @@ def model_cautions(outcome: Outcome, plan: Plan) -> Iterator[str]:
         yield f"The rank search reached max_rank={plan.max_rank}. Raise it."
     dead = np.flatnonzero(fit.weights == 0)
     if len(dead) and outcome.rank.value > 0:
-        yield f"Components {dead.tolist()} are dead, with weight 0. Lower the rank or lam."
+        yield f"Components {dead.tolist()} are dead (weight 0). Lower rank or lam."
     if pair := degenerate_pair(fit):
         yield (
             f"Components {pair} are degenerate: they are large and nearly cancel. "
@@ -70,6 +70,6 @@ def group_cautions(
         )
     if not callable(asked) and (found := grouping.labels.max() + 1) != asked:
         yield (
-            f"{mode_name!r} has {found} groups where {asked} were asked for: it has too "
-            "few distinct items at this lam, or the back end sets its own count."
+            f"{mode_name!r} has {found} groups where {asked} were asked for: it has "
+            "too few distinct items at this lam, or the back end sets its own count."
         )

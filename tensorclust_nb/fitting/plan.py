@@ -26,7 +26,7 @@ from ..cp.slice_space import SliceSpace
 # %% ../../nbs/api/fitting/plan.ipynb #7c3c3c49
 @dataclass(frozen=True)
 class Plan:
-    """The settings of one fit. `counts` and `graphs` have an entry per clustered mode."""
+    """The settings of one fit. `counts` and `graphs` are by clustered mode."""
 
     rank: int | Selector
     lam: float | Selector
@@ -50,7 +50,7 @@ class Plan:
     def families(self) -> list[tuple[int, ...]]:
         """The clustered modes, with those that share a partition taken together."""
         alone = [(mode,) for mode in self.counts if mode not in self.symmetric]
-        return [self.symmetric, *alone] if self.symmetric else alone
+        return [self.symmetric, *alone] if self.symmetric else [*alone]
 
 
 def decide(setting: Any, problem: Callable[[], Any]) -> Selection:

@@ -16,6 +16,7 @@ from ..fuse.min_cut import min_cut
 from ..graphs import builders
 from ..msc import rules
 from .hookspecs import hookimpl
+from ..selection import count, penalty, rank
 
 # %% ../../nbs/api/plugins/builtins.ipynb #76ed1f84
 @hookimpl
@@ -48,4 +49,18 @@ def tensorclust_clusterers() -> dict[str, Clusterer]:
 @hookimpl
 def tensorclust_selectors() -> dict[str, Selector]:
     """Offer the selectors."""
-    return {"slices.gap": rules.largest_gap, "slices.tracy_widom": rules.tracy_widom}
+    return {
+        "rank.auto": rank.noise_edge,
+        "rank.noise_edge": rank.noise_edge,
+        "rank.elbow": rank.elbow,
+        "rank.held_out": rank.held_out,
+        "lam.auto": penalty.ebic,
+        "lam.ebic": penalty.ebic,
+        "count.auto": count.auto,
+        "count.bic": count.bic,
+        "count.gap": count.gap,
+        "count.modularity": count.modularity,
+        "count.silhouette": count.silhouette,
+        "slices.gap": rules.largest_gap,
+        "slices.tracy_widom": rules.tracy_widom,
+    }

@@ -93,8 +93,8 @@ def modularity(problem: CountProblem) -> Selection:
         scores.append(quality.modularity(links, problem.partition(k)))
         if k - np.argmax(scores) > 5:
             break
-    count = 1 + int(np.argmax(np.array(scores) >= max(scores) - 0.02))
-    if count > 1 and problem.reference is not None:
+    count = 1 + int(np.argmax(np.array(scores) >= max(scores) - 0.01))
+    if count > 1 and problem.reference is not None and len(problem.rows) >= 30:
         margin = 0.6 / np.sqrt(len(problem.rows))
         count = count if scores[count - 1] > problem.reference(count) + margin else 1
     return _selection(count, scores, "modularity")

@@ -75,18 +75,20 @@ def _compact_view(
     problem = _problem(rows, min(limit, len(rows) // 2), seed)
     distances = cache(lambda: quality.distance_table(rows))
 
-    def compact(k: int) -> bool:
+    def compact(k: int, least: float) -> bool:
         labels = problem.partition(k)
         several = np.bincount(labels) > 1
         if several.sum() < 2 or quality.separation(rows, labels) < 2.5:
             return False
         scores = quality.silhouettes(distances(), labels)[:, None]
-        return bool(group_means(scores, labels)[several].min() >= 0.5)
+        return bool(group_means(scores, labels)[several].min() >= least)
 
-    if count is not None and compact(count):
+    if count is not None and compact(count, 0.5):
         return View(geometry, problem)
     best = rules.silhouette(problem).value
-    return View(geometry, problem) if best >= (count or 2) and compact(best) else None
+    return (
+        View(geometry, problem) if best >= (count or 2) and compact(best, 0.7) else None
+    )
 
 # %% ../../nbs/api/selection/views.ipynb #b4d6f236
 def _linked_view(rows: Array, metric: str, n_dims: int, limit: int, seed: int) -> View:
