@@ -1250,6 +1250,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'tensorclust_nb/tensor/products.py'),
                                                 'tensorclust_nb.tensor.products._add_patches': ( 'api/tensor/products.html#_add_patches',
                                                                                                  'tensorclust_nb/tensor/products.py'),
+                                                'tensorclust_nb.tensor.products._advance': ( 'api/tensor/products.html#_advance',
+                                                                                             'tensorclust_nb/tensor/products.py'),
                                                 'tensorclust_nb.tensor.products._plan': ( 'api/tensor/products.html#_plan',
                                                                                           'tensorclust_nb/tensor/products.py'),
                                                 'tensorclust_nb.tensor.products._span': ( 'api/tensor/products.html#_span',
@@ -1467,5 +1469,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                          'tensorclust_nb/tensor/windows.py'),
                                                'tensorclust_nb.tensor.windows.rows_in': ( 'api/tensor/windows.html#rows_in',
                                                                                           'tensorclust_nb/tensor/windows.py'),
+                                               'tensorclust_nb.tensor.windows.slowest_first': ( 'api/tensor/windows.html#slowest_first',
+                                                                                                'tensorclust_nb/tensor/windows.py'),
                                                'tensorclust_nb.tensor.windows.visits': ( 'api/tensor/windows.html#visits',
                                                                                          'tensorclust_nb/tensor/windows.py')}}}

@@ -20,7 +20,13 @@ from .interface import Columns, SliceMoments, SliceSpectra, Tensor
 from .moments import NO_CELLS, block_moments, merge_moments
 from .spectra import slice_spectra
 from .steps import Step, namespace, to_host
-from .windows import Window, check_tables, checked_indices, rows_in
+from tensorclust_nb.tensor.windows import (
+    Window,
+    check_tables,
+    checked_indices,
+    rows_in,
+    slowest_first,
+)
 
 # %% ../../nbs/api/tensor/blocked.ipynb #19a382a5
 # Which result it belongs to and its range in each kept mode, then the values.
@@ -159,12 +165,15 @@ class BlockedTensor(Tensor):
         return self._gather(Job(func, tables, [(k,) for k in modes]))
 
     def _sweep_groups(self, rank: int) -> list[tuple[int, ...]]:
-        groups = tasks.halves(self.shape, range(self.ndim))
+        slowest = slowest_first(self.array)[0]
+        groups = tasks.halves(self.shape, range(self.ndim), slowest)
         rows = max(tasks.partial_size(self.shape, group) for group in groups)
         if rows * rank <= max(self.size // 16, 2**18):
             return groups
         order = sorted(range(self.ndim), key=lambda k: self.shape[k] < max(self.shape))
-        return [tuple(sorted(group)) for group in tasks.halves(self.shape, order)]
+        return [
+            tuple(sorted(group)) for group in tasks.halves(self.shape, order, slowest)
+        ]
 
     def _partial(self, job: Job) -> Any:
         return self._gather(job)[0]

@@ -24,6 +24,7 @@ from tensorclust_nb.tensor.simd import (
     unless_nan,
     zeros,
 )
+from .windows import slowest_first
 
 # %% ../../nbs/api/tensor/moments.ipynb #e6d07626
 NO_CELLS = (0.0, 0.0, 0.0, np.inf, -np.inf)
@@ -80,7 +81,7 @@ def _pool_lanes(lanes: Array, by_lane: bool, run: int, size: int, table: Array) 
 # %% ../../nbs/api/tensor/moments.ipynb #00d3897b
 def block_moments(block: Array) -> list[Array]:
     """Return a (length, 5) table for each mode of a float32 or float64 array."""
-    order = sorted(range(block.ndim), key=lambda k: -block.strides[k])
+    order = slowest_first(block)
     block = np.ascontiguousarray(block.transpose(order))
     shape = block.shape
     # Rows long enough to repay their own summary.

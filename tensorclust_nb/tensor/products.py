@@ -68,6 +68,20 @@ def _add_patch(
 
 # %% ../../nbs/api/tensor/products.ipynb #21b5e4ae
 @kernel
+def _advance(index: Array, plan: Array) -> int:
+    """Move `index` to the next patch, and return where that starts."""
+    for axis in range(len(plan) - 1, -1, -1):
+        index[axis] += plan[axis, 1]
+        if index[axis] < plan[axis, 0] or axis == 0:
+            break
+        index[axis] = 0
+    start = 0
+    for axis in range(len(plan)):
+        start += index[axis] * plan[axis, 2]
+    return start
+
+
+@kernel
 def _add_patches(
     cells: Array,
     plan: Array,
@@ -76,7 +90,7 @@ def _add_patches(
     scale: Array,
     out: Array,
 ) -> None:
-    row, inner, reach, ahead_row, ahead_step = axes
+    row, inner, ahead_row, ahead_step = axes
     width, lanes = len(scale), VECTOR_BYTES // cells.itemsize
     index = np.zeros(len(plan), np.int64)
     while index[0] < plan[0, 0]:
@@ -93,7 +107,7 @@ def _add_patches(
         depth = min(plan[inner, 1], plan[inner, 0] - index[inner])
         source = (start, rows, plan[row, 2], depth, plan[inner, 2])
         places = (plan[inner, 4] + index[inner], target, plan[row, 3])
-        patch = source + places + (start + reach, ahead_row, ahead_step)
+        patch = source + places + (_advance(index, plan), ahead_row, ahead_step)
         column = 0
         while column < width:
             left = (width - column) // lanes
@@ -105,11 +119,6 @@ def _add_patches(
             else:
                 _add_patch(cells, patch, factors, scale, out, column, zeros(out, 1))
             column += count * lanes
-        for axis in range(len(plan) - 1, -1, -1):
-            index[axis] += plan[axis, 1]
-            if index[axis] < plan[axis, 0] or axis == 0:
-                break
-            index[axis] = 0
 
 # %% ../../nbs/api/tensor/products.ipynb #4bd854b9
 @lru_cache(maxsize=1024)
@@ -133,15 +142,14 @@ def _plan(
         plan[row, 1], plan[inner, 1] = 512, 32
         fast, slow = row, inner
     extent = np.minimum(plan[:, 0], plan[:, 1])
-    moving = [k for k in order if extent[k] < shape[k]]
-    reach = extent[moving[-1]] * strides[moving[-1]] if moving else 0
+    # How far the prefetch moves for each row and each step, to cover the next patch.
     if extent[fast] * strides[fast] == strides[slow]:
         ahead = (extent[inner] * strides[fast], 4 * strides[fast])
     elif fast == row:
         ahead = (strides[row], strides[inner])
     else:
         ahead = (strides[row], 4 * strides[inner])
-    axes = (order.index(row), order.index(inner), reach, *ahead)
+    axes = (order.index(row), order.index(inner), *ahead)
     return plan[order].astype(np.int64), tuple(map(int, axes))
 
 # %% ../../nbs/api/tensor/products.ipynb #08e48798

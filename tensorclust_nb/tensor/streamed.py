@@ -19,7 +19,7 @@ import numpy as np
 from ..contracts import Array
 from .blocked import BlockedTensor, Job, Piece, prepare
 from .threads import thread_imap
-from .windows import Window, cut, visits
+from .windows import Window, cut, slowest_first, visits
 
 # %% ../../nbs/api/tensor/streamed.ipynb #54e483e0
 _NETCDF_LOCK = Lock()  # The NetCDF C library is not safe on threads.
@@ -87,15 +87,12 @@ class StreamedTensor(BlockedTensor):
 
     def _windows(self, job: Job) -> list[Window]:
         shape = tuple(self.array.shape)
-        order = range(len(shape))
-        strides = getattr(self.array, "strides", order[::-1])
-        slowest_first = tuple(sorted(order, key=lambda k: -abs(strides[k])))
         # Blocks that need a copy are smaller, to bound the memory in use.
         size = prod(shape)
         is_view = self._is_plain() and not job.whole and not self._zero_gaps(job)
         cells = min(size // 15, 2**23) if is_view else min(size // 60, 2**21)
-        chunks = stored_chunks(self.array)
-        return cut(shape, max(cells, 2**18), slowest_first, job.whole, chunks)
+        order, chunks = slowest_first(self.array), stored_chunks(self.array)
+        return cut(shape, max(cells, 2**18), order, job.whole, chunks)
 
     def _read(self, window: Window, picks: Sequence[Array | None]) -> Any:
         block = read(self.array, window)

@@ -16,6 +16,7 @@ import numpy as np
 from ..contracts import Array
 from . import products
 from .steps import beside, namespace
+from .windows import slowest_first
 
 # %% ../../nbs/api/tensor/tasks.ipynb #0e4cf4f3
 def multiply(block: Any, mode: int, basis: Array) -> Any:
@@ -60,14 +61,19 @@ def partial_size(shape: Sequence[int], group: Sequence[int]) -> int:
     return prod(shape[k] for k in group) if len(group) > 1 else 0
 
 
-def halves(shape: Sequence[int], modes: Sequence[int]) -> list[tuple[int, ...]]:
+def halves(
+    shape: Sequence[int], modes: Sequence[int], slowest: int = 0
+) -> list[tuple[int, ...]]:
     """Split the modes, in their order, where the partial arrays are smallest."""
     if len(modes) < 2:
         return [(mode,) for mode in modes]
-    splits = [
-        [tuple(modes[:s]), tuple(modes[s:])] for s in range(len(modes) - 1, 0, -1)
-    ]
-    return min(splits, key=lambda split: sum(partial_size(shape, g) for g in split))
+
+    def cost(split: list[tuple[int, ...]]) -> int:
+        # Blocks are cut along the slowest mode. Without it, each makes a whole partial.
+        return sum(partial_size(shape, g) * (1 if slowest in g else 4) for g in split)
+
+    cuts = range(1, len(modes))
+    return min(([tuple(modes[:s]), tuple(modes[s:])] for s in cuts), key=cost)
 
 
 def finish(partial: Any, factors: Sequence[Array], place: int) -> Any:
@@ -91,7 +97,7 @@ def unfolding_pieces(modes: Sequence[int], block: Any, factors: Any) -> list[Any
     """Return the block's unfolding product for each of `modes`."""
     pieces = {}
     by_length = sorted(set(modes), key=lambda k: block.shape[k])
-    for group in map(sorted, halves(block.shape, by_length)):
+    for group in map(sorted, halves(block.shape, by_length, slowest_first(block)[0])):
         partial = contract(block, except_modes(factors, group))
         for place, mode in enumerate(group):
             pieces[mode] = finish(partial, [factors[k] for k in group], place)
