@@ -19,6 +19,7 @@ from tensorclust_nb.msc.terms import (
     joined,
     overlaps,
     sparse_loadings,
+    sum_skews,
     unit_columns,
 )
 from ..tensor.interface import Tensor
@@ -86,9 +87,9 @@ class _Climb:
         scaled = model.factors[mode] * model.weights
         rest = products - np.einsum("isr,ir->is", shared[:, :, count:], scaled)
         variance = np.maximum(model.rss - self.gains, model.floor) / model.freedom
-        f = unit_columns(
-            sparse_loadings(rest - self.shifts * sums, norms, variance, level, level)
-        )
+        skews = sum_skews(tensor, model, self.columns, mode)
+        shifted = rest - self.shifts * sums
+        f = unit_columns(sparse_loadings(shifted, norms, variance, skews, level, level))
         c, h = (f * rest).sum(axis=0), (f * sums).sum(axis=0)
         spread = np.maximum(
             (f * f * norms).sum(axis=0) - h * h / tensor.n_observed, 1e-9
