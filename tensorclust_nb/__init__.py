@@ -14,12 +14,16 @@ if TYPE_CHECKING:
     from tensorclust_nb.contracts import PluginError as PluginError
     from tensorclust_nb.contracts import Selection as Selection
     from tensorclust_nb.contracts import TensorClustWarning as TensorClustWarning
+    from tensorclust_nb.estimators.biclustering import (
+        TensorBiclustering as TensorBiclustering,
+    )
     from tensorclust_nb.estimators.block_pursuit import BlockPursuit as BlockPursuit
     from tensorclust_nb.estimators.fused_lasso import fused_lasso as fused_lasso
     from tensorclust_nb.estimators.fused_lasso import (
         fused_lasso_path as fused_lasso_path,
     )
     from tensorclust_nb.estimators.fused_orth_als import FusedOrthALS as FusedOrthALS
+    from tensorclust_nb.estimators.mcam import MCAM as MCAM
     from tensorclust_nb.estimators.multi_slice import MSC as MSC
     from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
     from tensorclust_nb.estimators.one_call import cluster as cluster
@@ -30,6 +34,8 @@ _HOMES = {
     "FusedOrthALS": "estimators.fused_orth_als",
     "BlockPursuit": "estimators.block_pursuit",
     "MSCDBSCAN": "estimators.multi_slice",
+    "MCAM": "estimators.mcam",
+    "TensorBiclustering": "estimators.biclustering",
     "MSC": "estimators.multi_slice",
     "fused_lasso": "estimators.fused_lasso",
     "fused_lasso_path": "estimators.fused_lasso",

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Array', 'Block', 'Graph', 'FuseSolver', 'WeightGraph', 'Clusterer', 'Selector', 'Selection', 'PluginError',
-           'TensorClustWarning', 'whole_number', 'real_number', 'optional_module']
+           'TensorClustWarning', 'whole_number', 'real_number', 'one_of', 'optional_module']
 
 # %% ../nbs/api/contracts.ipynb #adace86c
 from collections.abc import Callable
@@ -68,6 +68,13 @@ def real_number(name: str, value: Any, low: float = 0, high: float = np.inf) -> 
         limits = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be a finite number {limits}; got {value!r}.")
     return float(value)
+
+
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    """Return `value` if it is among the choices, or refuse it and list them."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {list(choices)}; got {value!r}.")
+    return value
 
 # %% ../nbs/api/contracts.ipynb #83eff3fe
 def optional_module(name: str, extra: str) -> Any:

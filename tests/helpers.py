@@ -29,6 +29,10 @@ def planted(shape=(12, 10, 8), counts=(3, 2, 2), noise=0.1, seed=0):
     return means[np.ix_(*labels)] + noise * rng.normal(size=shape), labels
 
 
+def as_lists(blocks):
+    return [[items.tolist() for items in block] for block in blocks]
+
+
 def same_partitions(found, expected):
     return all(
         adjusted_rand_score(a, b) == 1 for a, b in zip(found, expected, strict=True)

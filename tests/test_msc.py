@@ -2,17 +2,13 @@
 
 import numpy as np
 import pytest
-from helpers import real_file
+from helpers import as_lists, real_file
 
 import tensorclust_nb as tc
 from tensorclust_nb.datasets import make_planted_blocks
 from tensorclust_nb.metrics import matched_jaccard
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-def as_lists(blocks):
-    return [[items.tolist() for items in block] for block in blocks]
 
 
 @pytest.fixture(scope="module")

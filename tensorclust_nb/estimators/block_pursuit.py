@@ -104,9 +104,9 @@ class BlockPursuit(BlockEstimator):
             )
         if found.uneven and not self.robust:
             warnings.warn(
-                "The p-values assume independent noise of equal variance, but what the "
-                "blocks leave differs between slices. A block may be false: try "
-                "robust=True.",
+                "The p-values assume independent noise of equal variance and light "
+                "tails, but some slices are noisier than others or a block has very "
+                "few cells. A block may be false: try robust=True.",
                 TensorClustWarning,
                 stacklevel=3,
             )

@@ -15,6 +15,8 @@ METHODS = {
     "msc": "MSC",
     "msc_dbscan": "MSCDBSCAN",
     "block_pursuit": "BlockPursuit",
+    "mcam": "MCAM",
+    "tensor_biclustering": "TensorBiclustering",
 }
 
 

@@ -14,8 +14,8 @@ from scipy import special
 
 from ..contracts import Array, Block
 from tensorclust_nb.msc.background import (
+    centred,
     is_constant,
-    mean_and_variance,
     restricted,
     stands_on_background,
     varying_slices,
@@ -24,12 +24,12 @@ from tensorclust_nb.msc.candidates import (
     best_candidate,
     cost,
     residual_sums,
-    slice_costs,
 )
 from tensorclust_nb.msc.terms import (
     Terms,
     constant_term,
     joined,
+    log_choices,
     overlaps,
     refitted,
     significance,
@@ -66,11 +66,13 @@ def _with_offsets(tensor: Tensor, model: Terms) -> Terms | None:
     return weighted(tensor, factors, [*model.offset_modes, *modes])
 
 
-def _beats(offsets: Terms, grown: Terms, alpha: float) -> bool:
+def _beats(offsets: Terms, grown: Terms) -> bool:
     """Weigh new offsets, at 2 per slice, against the newest block of `grown`."""
     ratio = max(offsets.rss, offsets.floor) / max(grown.rss, grown.floor)
-    price = slice_costs(grown.blocks, alpha)[-1]
-    return grown.freedom * log(ratio) + 2 * (grown.freedom - offsets.freedom) <= price
+    loadings = sum(np.count_nonzero(factor[:, -1]) for factor in grown.blocks)
+    price = 2 * log_choices(grown.blocks)[-1] + loadings
+    spent = 2 * (grown.freedom - offsets.freedom)
+    return bool(grown.freedom * log(ratio) + spent <= price)
 
 # %% ../../nbs/api/msc/pursuit.ipynb #b8c52903
 def _settled(tensor: Tensor, model: Terms, alpha: float) -> Terms:
@@ -96,14 +98,14 @@ def _pursue(
         grown = with_blocks(tensor, model, joined(model.blocks, candidate))
         passes = significance(tensor, grown)[1][-1] <= log(alpha)
         offsets = _with_offsets(tensor, model) if slice_offsets else None
-        if offsets is not None and (not passes or _beats(offsets, grown, alpha)):
+        if offsets is not None and (not passes or _beats(offsets, grown)):
             model = _settled(tensor, offsets, alpha)
             continue
         full = bool(passes) and model.n_blocks >= limit
         if full or not passes:
             break
         grown = _settled(tensor, grown, alpha)
-        if cost(grown, alpha) > cost(model, alpha) - 1:
+        if cost(grown) > cost(model) - 1:
             break
         model = grown
     return split_by_level(tensor, model, alpha), full
@@ -112,6 +114,9 @@ def _pursue(
 def _noise_is_uneven(tensor: Tensor, model: Terms) -> bool:
     if model.rss <= model.floor:
         return False
+    cells = np.prod([np.count_nonzero(f, axis=0) for f in model.blocks], axis=0)
+    if cells.min() < 8:
+        return True
     for mode, products in enumerate(tensor.unfolding_products(model.factors)):
         scaled = model.factors[mode] * model.weights
         shared = overlaps(tensor, mode, model.factors, model.factors)
@@ -167,15 +172,6 @@ def _result(
         )
     return loadings, strengths[order], z[order], np.exp(log_p[order]), offsets
 
-
-def _centred(tensor: Tensor) -> Tensor:
-    """Remove a level so high that it would drown the rest in rounding."""
-    mean, variance = mean_and_variance(tensor)
-    if mean**2 <= 100 * variance:
-        return tensor
-    ones = np.ones(tensor.shape[0])
-    return tensor.standardised(0, mean * ones, ones)
-
 # %% ../../nbs/api/msc/pursuit.ipynb #5ea6b0a2
 def pursue_blocks(
     tensor: Tensor, present: Block, alpha: float, limit: int, slice_offsets: bool
@@ -185,18 +181,21 @@ def pursue_blocks(
     if not all(map(len, kept)):
         kept = present
     inner = restricted(tensor, kept)
-    data = _centred(inner)
+    data = centred(inner)
     model, full = _pursue(data, alpha, limit, slice_offsets)
-    if sum(map(len, kept)) < sum(map(len, present)) and (
-        model.rss <= model.floor
-        or is_constant(data)
-        or (not model.n_blocks and stands_on_background(tensor, inner))
-    ):
-        kept, data = present, _centred(restricted(tensor, present))
-        model, full = _pursue(data, alpha, limit, slice_offsets)
+    uneven = model.n_blocks > 0 and _noise_is_uneven(data, model)
+    if sum(map(len, kept)) < sum(map(len, present)):
+        if model.rss <= model.floor or is_constant(data):
+            kept, data = present, centred(restricted(tensor, present))
+            model, full = _pursue(data, alpha, limit, slice_offsets)
+        elif not model.n_blocks and stands_on_background(tensor, inner):
+            sets = zip(present, kept, strict=True)
+            block = [unit_columns(1.0 * np.isin(*pair)[:, None]) for pair in sets]
+            kept, data = present, centred(restricted(tensor, present))
+            model = weighted(data, joined(constant_term(data), block))
     return Pursuit(
         *_result(data, model, kept, tensor.shape, limit),
         noise_variance=model.rss / model.freedom,
         full=full or model.n_blocks > limit,
-        uneven=model.n_blocks > 0 and _noise_is_uneven(data, model),
+        uneven=uneven,
     )

@@ -20,15 +20,19 @@ from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/msc/robust.ipynb #96e94f31
 def _equalise(cells: Array, mode: int) -> None:
-    """Divide each slice of a mode by the median size of its cells."""
+    """Divide each slice of a mode by its cells' median size, if those differ."""
     slices = np.moveaxis(cells, mode, 0)
     # NaN sorts last, so the observed cells of each row come first.
     sizes = np.sort(np.abs(slices).reshape(len(slices), -1), axis=1)
     counts, rows = (~np.isnan(sizes)).sum(axis=1), np.arange(len(sizes))
     scales = (sizes[rows, (counts - 1) // 2] + sizes[rows, counts // 2]) / 2
     usable = (scales > 0) & (counts >= 10)
-    if usable.any():
-        scales = np.where(usable, scales / np.median(scales[usable]), 1)
+    if not usable.any():
+        return
+    scales = np.where(usable, scales / np.median(scales[usable]), 1)
+    # The log of a median size has a standard error of 1.17 / √n under Gaussian noise.
+    z = (np.log(scales) * np.sqrt(counts) / 1.17)[usable]
+    if z.std() > 1.5 or np.abs(z).max() > 4.5:
         np.moveaxis(cells, mode, -1)[...] /= scales
 
 

@@ -8,6 +8,7 @@ __all__ = ['similarities', 'summed_similarities', 'SliceScores', 'score_slices']
 # %% ../../nbs/api/msc/scores.ipynb #179f1b88
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 from scipy import special
@@ -56,7 +57,8 @@ class _Mode:
     @property
     def variances(self) -> Array:
         rest = np.maximum(self.spectra.traces - self.top, 0)
-        return rest / residual_freedom(*self.size)
+        # Scaled by the median of a χ² variable, since their median is what counts.
+        return rest / special.chdtri(residual_freedom(*self.size), 0.5)
 
 
 def _read_mode(tensor: Tensor, mode: int) -> _Mode:
@@ -121,13 +123,15 @@ def score_slices(tensor: Tensor) -> SliceScores:
     modes = [_read_mode(tensor, k) for k in range(tensor.ndim)]
     variance = _noise_variance(modes)
     rounding = _ROUNDING * max(m.top.max() for m in modes)
+    freedom = max(len(m.top) * residual_freedom(*m.size) for m in modes)
+    error = sqrt(3 / max(freedom, 1))  # That of a median of variances, roughly.
     directions, p_values = [], []
     for mode in modes:
         top = np.where(mode.top > rounding, mode.top, 0)
         relative = top / (top.max() or 1)
         directions.append(relative[:, None] * mode.spectra.vectors[:, 0])
         if variance:
-            p_values.append(eigenvalue_p_values(top / variance, *mode.size))
+            p_values.append(eigenvalue_p_values(top / variance, *mode.size, error))
         else:
             p_values.append(np.where(top > 0, 0.0, 1.0))
     return SliceScores(

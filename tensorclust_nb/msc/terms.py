@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['Terms', 'joined', 'unit_columns', 'overlaps', 'sum_skews', 'weighted', 'constant_term', 'with_blocks', 'entry_levels',
-           'sparse_loadings', 'refitted', 'significance']
+           'sparse_loadings', 'refitted', 'log_choices', 'significance']
 
 # %% ../../nbs/api/msc/terms.ipynb #0b68aac3
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import lgamma, log, sqrt
+from math import log, sqrt
 
 import numpy as np
 from scipy import special
@@ -86,12 +86,16 @@ def _flat_product(tensor: Tensor, mode: int) -> Array:
     return tensor.moments[mode].sums / sqrt(tensor.size / tensor.shape[mode])
 
 # %% ../../nbs/api/msc/terms.ipynb #9f63b998
-def _least_skew(tensor: Tensor, variance: float) -> float:
+def _edge(tensor: Tensor) -> float:
+    """Return the end of the data's range that is nearer to its mean."""
     mean, slices = mean_and_variance(tensor)[0], tensor.moments[0]
-    room = float(min(mean - slices.minima.min(), slices.maxima.max() - mean))
-    return (
-        (variance - room**2) / (room * sqrt(variance)) if 0 < room**2 < variance else 0
-    )
+    ends = (float(slices.minima.min()), float(slices.maxima.max()))
+    return min(ends, key=lambda end: abs(end - mean))
+
+
+def _least_skew(tensor: Tensor, variance: float) -> float:
+    room, deviation = abs(mean_and_variance(tensor)[0] - _edge(tensor)), sqrt(variance)
+    return deviation / room - room / deviation if 0 < room < deviation else 0.0
 
 
 def _shrunk(z: Array, skews: Array | float) -> Array:
@@ -253,11 +257,27 @@ def refitted(tensor: Tensor, model: Terms, alpha: float) -> Terms:
     return model
 
 # %% ../../nbs/api/msc/terms.ipynb #101a7e46
-def _log_choices(length: int, size: int) -> float:
-    sets = lgamma(length + 1) - lgamma(size + 1) - lgamma(length - size + 1)
-    return sets + size * log(2) + log(length)
+def log_choices(blocks: Sequence[Array]) -> Array:
+    """Return the sum over modes in the bound, for each block."""
+    m = np.array([[len(factor)] for factor in blocks])
+    size = np.array([np.count_nonzero(factor, axis=0) for factor in blocks])
+    sets = -special.betaln(size + 1, m - size + 1) - np.log(m + 1)
+    return (sets + size * log(2) + np.log(m)).sum(axis=0)
 
 # %% ../../nbs/api/msc/terms.ipynb #8bc8f129
+def _inflation(tensor: Tensor, model: Terms) -> Array:
+    """Return the variance at each block's cells, relative to the whole tensor's."""
+    if not (model.skew and model.n_blocks):
+        return np.ones(model.n_blocks)
+    cells = [1.0 * (block != 0) for block in model.blocks]
+    shared = overlaps(tensor, 0, cells, model.factors)
+    sums = np.einsum("ibr,ib,ir->br", shared, cells[0], model.factors[0])
+    counts = sums[:, 0] * sqrt(tensor.size)
+    np.fill_diagonal(sums[:, model.first_block :], 0)
+    heights = sums @ model.weights / np.maximum(counts, 1) - _edge(tensor)
+    return np.maximum(heights / (mean_and_variance(tensor)[0] - _edge(tensor)), 1)
+
+# %% ../../nbs/api/msc/terms.ipynb #8069566e
 def significance(tensor: Tensor, model: Terms) -> tuple[Array, Array]:
     """Return each block's z-score and the log of its p-value, given the other terms."""
     signs = [unit_columns(np.sign(block)) for block in model.blocks]
@@ -266,15 +286,13 @@ def significance(tensor: Tensor, model: Terms) -> tuple[Array, Array]:
     def left_by(columns: list[int]) -> float:
         return _solve(tensor, gram[np.ix_(columns, columns)], targets[columns])[1]
 
-    count = len(model.weights)
-    evidence, search = np.zeros((2, model.n_blocks))
+    count, z = len(model.weights), np.zeros(model.n_blocks)
     for block in range(model.n_blocks):
         others = [r for r in range(count) if r != model.first_block + block]
         without, within = left_by(others), left_by([*others, count + block])
         if without - within > 1e-3 * model.floor:
             ratio = max(without, model.floor) / max(within, model.floor)
-            evidence[block] = (model.freedom - model.n_blocks) / 2 * log(ratio)
-        sets = [int(np.count_nonzero(sign[:, block])) for sign in signs]
-        search[block] = sum(map(_log_choices, tensor.shape, sets))
-    z = _shrunk(np.sqrt(2 * np.maximum(evidence, 0)), sum_skews(tensor, model, signs))
-    return z, np.minimum(search - z**2 / 2, 0)
+            z[block] = sqrt(max(model.freedom - model.n_blocks, 0) * log(ratio))
+    deviations = np.sqrt(_inflation(tensor, model))
+    z = _shrunk(z / deviations, sum_skews(tensor, model, signs) / deviations)
+    return z, np.minimum(log_choices(signs) - z**2 / 2, 0)

@@ -54,7 +54,7 @@ def unmixed(tensor: Tensor, model: Terms, alpha: float) -> Terms:
                 continue
             trial = with_blocks(tensor, model, _rotated(model, [r, s], mode, other))
             trial = refitted(tensor, trial, alpha)
-            if cost(trial, alpha) < cost(model, alpha) - 1:
+            if cost(trial) < cost(model) - 1:
                 model = trial
     return model
 
