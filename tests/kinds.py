@@ -9,13 +9,15 @@ import sparse
 import xarray as xr
 import zarr
 
-from tensorclust_nb.tensor import dense, device, streamed, windows
+from tensorclust_nb.tensor import convert, dense, device, streamed, windows
 
 
-def use_small_blocks(monkeypatch, cells):
+def use_small_blocks(monkeypatch, cells, in_memory=True):
     """Make small arrays take the path of large ones."""
-    monkeypatch.setattr(dense, "SMALL", 0)
-    monkeypatch.setattr(dense, "_ONE_BLOCK", 0)
+    monkeypatch.setattr(convert, "SMALL", 0)
+    if in_memory:
+        monkeypatch.setattr(dense, "SMALL", 0)
+        monkeypatch.setattr(dense, "_ONE_BLOCK", 0)
     for module in (streamed, device):
         monkeypatch.setattr(
             module, "cut", lambda shape, _, *rest: windows.cut(shape, cells, *rest)

@@ -14,8 +14,7 @@ import numpy as np
 from array_api_compat import is_dask_array, is_pydata_sparse_array, is_torch_array
 from scipy.sparse import issparse
 
-from . import dense
-from .dense import DenseTensor
+from .dense import SMALL, DenseTensor
 from .device import DeviceTensor, move_to
 from .distributed import DaskTensor
 from .interface import Tensor
@@ -88,7 +87,7 @@ def _wrap(kind: str, array: Any) -> Tensor:
         return DaskTensor(array)
     if kind == "device":
         return DeviceTensor(array)
-    if kind == "file" and prod(array.shape) > dense.SMALL:
+    if kind == "file" and prod(array.shape) > SMALL:
         return StreamedTensor(array)
     return DenseTensor(np.asanyarray(array[...]))
 

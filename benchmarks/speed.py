@@ -1,0 +1,323 @@
+"""Time the library beside pyttb and TensorLy, and print Markdown tables.
+
+    python benchmarks/speed.py                 # every row
+    python benchmarks/speed.py sweep products  # some of them
+
+Times are medians of wall time, after one call to warm up, so keep the machine quiet.
+A peer is tried with one BLAS thread and with one per core, and its better time counts.
+"""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pyttb
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_rand_score
+from tensorly.decomposition import parafac
+from tensorly.tenalg import unfolding_dot_khatri_rao
+from threadpoolctl import threadpool_limits
+
+import tensorclust_nb as tc
+from tensorclust_nb.cp.fusion import Fusion, fused_sweep, mode_graph
+from tensorclust_nb.cp.model import CPFit
+from tensorclust_nb.graphs.builders import knn
+from tensorclust_nb.plugins.registry import fuse_solver
+from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.threads import n_threads, thread_limit, thread_map
+
+Work = Callable[[], object]
+RANK, COUNTS = 10, (6, 5, 7)
+
+
+def seconds(work: Work, repeats: int = 5, warm_up: bool = True) -> float:
+    """Return the median wall time of `work`."""
+    times = []
+    for _ in range(repeats + warm_up):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return median(times[warm_up:])
+
+
+def at_best_threads(measure: Callable[[], float]) -> float:
+    """Return the lesser measurement, with one BLAS thread and with all."""
+    results = []
+    for count in sorted({1, n_threads()}, reverse=True):
+        with threadpool_limits(count):
+            results.append(measure())
+    return min(results)
+
+
+def peak_bytes(work: Work) -> int:
+    """Return the most memory that `work` held in arrays and objects."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def row(*cells: object) -> None:
+    """Print one row of a table."""
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def header(*names: str) -> None:
+    """Start a table."""
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def agreement(found: Iterable, truth: Iterable) -> str:
+    """Return the adjusted Rand index of the worst mode."""
+    return f"{min(map(adjusted_rand_score, truth, found)):.3f}"
+
+
+@cache
+def correlated(shape: tuple[int, ...] = (300, 300, 300)) -> tuple[np.ndarray, list]:
+    """Draw the correlated model, and its labels."""
+    data = tc.datasets.make_correlated(shape, RANK, COUNTS, noise=5, random_state=0)
+    return data.tensor, data.labels
+
+
+def random_factors(shape: tuple[int, ...], rank: int) -> list[np.ndarray]:
+    """Draw one factor per mode."""
+    rng = np.random.default_rng(0)
+    return [rng.normal(size=(length, rank)) for length in shape]
+
+
+def floor(X: np.ndarray) -> tuple[float, float]:
+    """Return the time of one read of `X`, and of a sweep's arithmetic at peak rate."""
+    parts = np.array_split(X.reshape(-1), n_threads())
+    with thread_limit(None):
+        read = seconds(lambda: thread_map(lambda part: np.dot(part, part), parts), 9)
+    square = np.ones((1500, 1500), X.dtype)
+    product = at_best_threads(lambda: seconds(lambda: square @ square, 3))
+    return read, 4 * X.size * RANK * product / (2 * len(square) ** 3)
+
+
+def per_sweep(run: Callable[[int], object], extra: int, repeats: int = 3) -> float:
+    """Time a sweep as the difference between a long run and a short one."""
+    short = seconds(partial(run, 1), repeats)
+    return (seconds(partial(run, 1 + extra), repeats, False) - short) / extra
+
+
+def sweep_of(X: np.ndarray) -> Work:
+    """Set up the default fit's fused sweep, which also finds the residual."""
+    model = tc.FusedOrthALS(RANK, n_clusters=COUNTS, polish=False).fit(X)
+    fit = CPFit(model.weights_, model.factors_, model.rss_)
+    graphs = {k: mode_graph(knn, f, X.shape) for k, f in enumerate(fit.factors)}
+    # A middling λ, so that the solver has work to do whatever the fit chose.
+    fusion = Fusion(fuse_solver("auto"), graphs, lam=1e4)
+    return partial(fused_sweep, as_tensor(X), fit, fusion, model.rss_ / X.size)
+
+
+def sweep() -> None:
+    """Time one full sweep with fusion at 300³, rank 10."""
+    header(
+        *("Type", "Ours, ms", "pyttb, ms", "TensorLy, ms", "pyttb ÷ ours"),
+        *("TensorLy ÷ ours", "One read, ms", "Arithmetic, ms", "Ours ÷ floor"),
+    )
+    for dtype in (np.float64, np.float32):
+        X = correlated()[0].astype(dtype, copy=False)
+        with thread_limit(None):
+            ours = seconds(sweep_of(X), 15)
+        native = pyttb.tensor(X)
+        start = pyttb.ktensor(random_factors(X.shape, RANK))
+
+        def run_pyttb(sweeps: int, native=native, start=start) -> None:
+            pyttb.cp_als(native, RANK, 0, sweeps, init=start, printitn=0)
+
+        def run_tensorly(sweeps: int, X=X) -> None:
+            parafac(X, RANK, sweeps, init="random", tol=0, random_state=0)
+
+        peers = [
+            at_best_threads(partial(per_sweep, run, 3))
+            for run in (run_pyttb, run_tensorly)
+        ]
+        limits = floor(X)
+        row(
+            np.dtype(dtype).name,
+            *(f"{1e3 * t:.1f}" for t in (ours, *peers)),
+            *(f"{t / ours:.1f}×" for t in peers),
+            *(f"{1e3 * t:.1f}" for t in limits),
+            f"{ours / max(limits):.1f}×",
+        )
+
+
+def products() -> None:
+    """Time the unfolding products of every mode, on awkward shapes and ranks."""
+    header(
+        *("Shape", "Order", "Rank", "Ours, ms", "pyttb, ms", "TensorLy, ms"),
+        "Faster peer ÷ ours",
+    )
+    for shape, order, ranks in [
+        ((60, 60, 60, 60), "C", (2, 10, 50)),
+        ((100_000, 20, 20), "C", (2, 10, 50)),
+        ((20, 20, 100_000), "C", (2, 10, 50)),
+        ((300, 300, 300), "F", (2, 10, 50)),
+    ]:
+        X = np.asarray(np.random.default_rng(0).random(shape), order=order)
+        # pyttb gets a copy in its own order, which is not timed.
+        tensor, native, modes = as_tensor(X), pyttb.tensor(X), range(len(shape))
+        for rank in ranks:
+            factors = random_factors(shape, rank)
+            with thread_limit(None):
+                ours = seconds(partial(tensor.unfolding_products, factors))
+            peers = [
+                at_best_threads(
+                    lambda f=f, modes=modes: seconds(
+                        lambda: [f(k) for k in modes], 1, False
+                    )
+                )
+                for f in (
+                    partial(native.mttkrp, factors),
+                    partial(unfolding_dot_khatri_rao, X, (None, factors)),
+                )
+            ]
+            row(
+                "×".join(f"{n:,}" for n in shape),
+                order,
+                rank,
+                *(f"{1e3 * t:.0f}" for t in (ours, *peers)),
+                f"{min(peers) / ours:.1f}×",
+            )
+
+
+def pyttb_job(native: pyttb.tensor, seed: int) -> list[np.ndarray]:
+    """Run pyttb's default `cp_als`, then k-means on each weighted factor."""
+    np.random.seed(seed)  # noqa: NPY002  (pyttb draws its start from the global state)
+    model = pyttb.cp_als(native, RANK, printitn=0)[0]
+    return [
+        KMeans(count, random_state=0).fit_predict(factor * model.weights)
+        for count, factor in zip(COUNTS, model.factor_matrices, strict=True)
+    ]
+
+
+def job() -> None:
+    """Time the whole job on the correlated model at 300³, with σ = 5."""
+    X, truth = correlated()
+    native = pyttb.tensor(X)
+
+    def over_starts() -> float:
+        return median(
+            seconds(partial(pyttb_job, native, s), 1, False) for s in range(3)
+        )
+
+    peer = at_best_threads(over_starts)
+    header("Fit", "Seconds", "pyttb ÷ this", "Worst ARI", "Extra memory ÷ tensor")
+    memory = peak_bytes(partial(pyttb_job, native, 0)) / X.nbytes
+    found = pyttb_job(native, 0)
+    row(
+        "pyttb and k-means",
+        f"{peer:.2f}",
+        "1×",
+        agreement(found, truth),
+        f"{memory:.2f}",
+    )
+    for name, fit in {
+        "Told the rank and counts": partial(
+            tc.FusedOrthALS(rank=RANK, n_clusters=COUNTS).fit, X
+        ),
+        "`tc.cluster(X)`": partial(tc.cluster, X),
+    }.items():
+        found, ours = fit().mode_labels_, seconds(fit, 3, False)
+        memory = peak_bytes(fit) / X.nbytes
+        cells = (f"{ours:.2f}", f"{peer / ours:.1f}×", agreement(found, truth))
+        row(name, *cells, f"{memory:.2f}")
+
+
+def small() -> None:
+    """Time `tc.cluster(X)` at the papers' size."""
+    X = tc.datasets.make_multi_mode(random_state=0).tensor
+    header("Shape", "Seconds")
+    row("20×20×40", f"{seconds(partial(tc.cluster, X)):.2f}")
+
+
+def scaling() -> None:
+    """Time `tc.cluster(X)` on ten times the cells, and on ten times the items."""
+    header("Shapes", "Seconds", "Growth", "Extra memory, MB", "Growth")
+    for shapes in [
+        [(139, 139, 139), (300, 300, 300)],
+        [(10_000, 20, 20), (100_000, 20, 20)],
+    ]:
+        fits = [partial(tc.cluster, correlated(shape)[0]) for shape in shapes]
+        sizes = [peak_bytes(fit) / 1e6 for fit in fits]
+        times = [seconds(fit, 3 if shapes[0][0] < 1000 else 1, False) for fit in fits]
+        row(
+            " → ".join("×".join(f"{n:,}" for n in shape) for shape in shapes),
+            *(f"{times[0]:.2f} → {times[1]:.2f}", f"{times[1] / times[0]:.1f}×"),
+            *(f"{sizes[0]:.0f} → {sizes[1]:.0f}", f"{sizes[1] / sizes[0]:.1f}×"),
+        )
+
+
+def startup() -> None:
+    """Time fresh processes, with an empty kernel cache and then with a full one."""
+    fit = (
+        "import tensorclust_nb as tc; tc.cluster(tc.datasets.make_multi_mode().tensor)"
+    )
+    command = [str(Path(sys.executable).with_name("tensorclust")), "--help"]
+    header("Command", "Seconds")
+    with tempfile.TemporaryDirectory() as empty:
+        env = os.environ | {"NUMBA_CACHE_DIR": empty}
+        for name, arguments, repeats in [
+            ("`import tensorclust_nb`", ["-c", "import tensorclust_nb"], 3),
+            ("`tensorclust --help`", command, 3),
+            ("Import and first fit, compiling", ["-c", fit], 1),
+            ("Import and first fit, kernels cached", ["-c", fit], 3),
+        ]:
+            run = partial(subprocess.run, env=env, check=True, capture_output=True)
+            taken = seconds(partial(run, [sys.executable, *arguments]), repeats, False)
+            row(name, f"{taken:.2f}")
+
+
+def fuse() -> None:
+    """Time the Fuse solvers beside cvxpy."""
+    import_module("speed_fuse").main()
+
+
+def msc() -> None:
+    """Time MSC at 200³ beside a loop over SciPy's `eigh`."""
+    import_module("speed_msc").main()
+
+
+ROWS = {
+    f.__name__: f for f in (sweep, products, job, small, fuse, msc, scaling, startup)
+}
+
+
+def processor() -> str:
+    """Name the processor."""
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if "model name" in line]
+    return names[0] if names else platform.processor()
+
+
+def main() -> None:
+    """Run the rows named on the command line, or all of them."""
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    names = parser.parse_args().rows or list(ROWS)
+    if unknown := set(names) - set(ROWS):
+        parser.error(f"unknown rows {sorted(unknown)}; choose from {list(ROWS)}")
+    print(f"{processor()}, {n_threads()} cores, Python {platform.python_version()}")
+    for name in names:
+        print(f"\n## {name}\n\n{ROWS[name].__doc__}\n", flush=True)
+        ROWS[name]()
+
+
+if __name__ == "__main__":
+    main()
