@@ -51,15 +51,18 @@ class Fusion:
 def fused_sweep(tensor: Tensor, fit: CPFit, fusion: Fusion, variance: float) -> CPFit:
     """Update every mode by fused least squares."""
     factors, weights = list(fit.factors), fit.weights
+    last = (0, np.empty(0))
 
     def update(mode: int, product: Array) -> Array:
-        nonlocal weights
+        nonlocal weights, last
+        last = (mode, product)
         space = slice_space(factors, weights, mode, variance)
         rows = fusion(mode, space.locate(tensor, product)[0])
         factors[mode], weights = unit_columns(rows @ space.basis.T)
         return factors[mode]
 
     tensor.sweep(factors, update)
-    scaled = [factors[0] * weights, *factors[1:]]
+    scaled = [f * weights if k == last[0] else f for k, f in enumerate(factors)]
     weights, factors = normalise(scaled)
-    return replace(fit, weights=weights, factors=factors, rss=residual(tensor, scaled))
+    rss = residual(tensor, scaled, last)
+    return replace(fit, weights=weights, factors=factors, rss=rss)

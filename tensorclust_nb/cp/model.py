@@ -73,12 +73,20 @@ def slice_grams(observed: Tensor, factors: Sequence[Array], mode: int) -> Array:
     return grams
 
 # %% ../../nbs/api/cp/model.ipynb #dbc4f8c6
-def residual(tensor: Tensor, factors: Sequence[Array]) -> float:
-    """Return the residual sum of squares over the observed cells."""
+def residual(
+    tensor: Tensor, factors: Sequence[Array], known: tuple[int, Array] | None = None
+) -> float:
+    """Return the residual sum of squares over the observed cells.
+
+    A mode and its unfolding product with these factors, if `known`, save a pass.
+    """
     if factors[0].shape[1] == 0:
         return tensor.squared_norm
-    mode = int(np.argmin(tensor.shape))
-    rows, [product] = factors[mode], tensor.unfolding_products(factors, [mode])
+    if known is None:
+        mode = int(np.argmin(tensor.shape))
+        known = mode, tensor.unfolding_products(factors, [mode])[0]
+    mode, product = known
+    rows = factors[mode]
     if tensor.observed is None:
         energy = gram_of_others(factors, None).sum()
     else:
