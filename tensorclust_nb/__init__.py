@@ -18,6 +18,11 @@ if TYPE_CHECKING:
         TensorBiclustering as TensorBiclustering,
     )
     from tensorclust_nb.estimators.block_pursuit import BlockPursuit as BlockPursuit
+    from tensorclust_nb.estimators.compare import compare as compare
+    from tensorclust_nb.estimators.cp_kmeans import CPKMeans as CPKMeans
+    from tensorclust_nb.estimators.dynamic_clustering import (
+        DynamicTensorClustering as DynamicTensorClustering,
+    )
     from tensorclust_nb.estimators.fused_lasso import fused_lasso as fused_lasso
     from tensorclust_nb.estimators.fused_lasso import (
         fused_lasso_path as fused_lasso_path,
@@ -28,9 +33,16 @@ if TYPE_CHECKING:
     from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
     from tensorclust_nb.estimators.one_call import cluster as cluster
     from tensorclust_nb.estimators.saving import load as load
+    from tensorclust_nb.estimators.tensor_block_model import (
+        TensorBlockModel as TensorBlockModel,
+    )
     from tensorclust_nb.io.read import read_tensor as read_tensor
 
 _HOMES = {
+    "CPKMeans": "estimators.cp_kmeans",
+    "DynamicTensorClustering": "estimators.dynamic_clustering",
+    "TensorBlockModel": "estimators.tensor_block_model",
+    "compare": "estimators.compare",
     "FusedOrthALS": "estimators.fused_orth_als",
     "BlockPursuit": "estimators.block_pursuit",
     "MSCDBSCAN": "estimators.multi_slice",

@@ -12,6 +12,9 @@ from typing import Any
 # %% ../../nbs/api/estimators/one_call.ipynb #9ca474a4
 METHODS = {
     "fused_orth_als": "FusedOrthALS",
+    "cp_kmeans": "CPKMeans",
+    "dtc": "DynamicTensorClustering",
+    "tbm": "TensorBlockModel",
     "msc": "MSC",
     "msc_dbscan": "MSCDBSCAN",
     "block_pursuit": "BlockPursuit",
