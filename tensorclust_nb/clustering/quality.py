@@ -17,13 +17,14 @@ from ..contracts import Array
 # %% ../../nbs/api/clustering/quality.ipynb #3983df59
 def separation(rows: Array, labels: Array) -> float:
     """Return the separation of the two groups that are hardest to tell apart."""
-    centres, members = group_means(rows, labels), indicator(labels)
+    centres, sizes = group_means(rows, labels), np.bincount(labels)
     along = (rows - centres[labels]) @ (centres - centres.mean(axis=0)).T
     along -= along[np.arange(len(rows)), labels, None]
-    spread = np.sqrt(members.T @ along**2 / members.sum(axis=0)[:, None])
-    apart = ~np.eye(len(centres), dtype=bool)
+    squares, both = indicator(labels).T @ along**2, sizes + sizes[:, None]
+    spread = np.sqrt((squares + squares.T) / np.maximum(both - 2, 1))
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = squared_distances(centres, centres) / (spread + spread.T)
+        ratios = squared_distances(centres, centres) / (2 * spread) - 2 / np.sqrt(both)
+    apart = ~np.eye(len(centres), dtype=bool)
     return float(np.nan_to_num(ratios[apart], posinf=np.inf).min(initial=np.inf))
 
 # %% ../../nbs/api/clustering/quality.ipynb #8174e248

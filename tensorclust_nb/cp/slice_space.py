@@ -8,6 +8,7 @@ __all__ = ['SliceSpace', 'slice_space', 'trusted_directions']
 # %% ../../nbs/api/cp/slice_space.ipynb #df81c761
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -71,12 +72,18 @@ def trusted_directions(
     space: SliceSpace, weights: Array, factors: Sequence[Array], edge: float
 ) -> Array:
     """Return orthonormal directions of `space` that fitted noise did not make."""
+    cells = 1 / np.maximum(
+        np.prod([(f**4).sum(axis=0) for f in factors], axis=0), 1e-30
+    )
+    weights = weights * (cells > min(20, prod(map(float, map(len, factors))) / 100))
+    edge = edge * space.variance
+    edge = float(np.clip(weights.max() ** 2 / 5, edge, 2.5 * edge))
     strong_parts = []
     for mode, factor in enumerate(factors):
         r = np.linalg.qr(factor)[1]
         energy = (r * weights) @ gram_of_others(factors, mode) @ (r * weights).T
         sizes, axes = np.linalg.eigh(energy)
-        strong_parts.append(axes[:, sizes > edge * space.variance].T @ r)
+        strong_parts.append(axes[:, sizes > edge].T @ r)
     inside = space.basis.T @ gram_of_others(strong_parts, space.mode) @ space.basis
     shares, directions = np.linalg.eigh(inside)
     return directions[:, shares > 0.5]

@@ -12,7 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..clustering.kmeans import covering_sample, descend, squared_distances
+from tensorclust_nb.clustering.kmeans import (
+    covering_sample,
+    descend,
+    kmeans,
+    squared_distances,
+)
 from ..clustering.labels import group_means, renumber
 from ..contracts import Array, Selection
 from ..cp.model import CPFit
@@ -125,6 +130,9 @@ def group_items(items: Items, fused: Array, plan: Plan, structured: bool) -> Gro
     labels = plan.clusterer(
         embedding[active], min(selection.value, active.sum()), plan.seed
     )
+    if plan.reassign and callable(plan.lam) and labels.max() + 1 < selection.value:
+        # The λ that suits the model has fused groups that are to be kept apart.
+        labels = kmeans(view.geometry(rows)[active], selection.value, plan.seed)
     labels = _extend(embedding, labels, active, items.seen)
     return Grouping(
         items.spaces, rows, items.variances, view.geometry, labels, selection

@@ -58,6 +58,7 @@ def tensorclust_selectors() -> dict[str, Selector]:
         "lam.ebic": penalty.ebic,
         "count.auto": count.auto,
         "count.bic": count.bic,
+        "count.compact": count.compact,
         "count.gap": count.gap,
         "count.modularity": count.modularity,
         "count.silhouette": count.silhouette,

@@ -62,7 +62,7 @@ def _noise_view(
         return None
     chosen = rules.bic(view.problem)
     score, k = chosen.scores[chosen.value - 1], chosen.value
-    if fits(k) and (k == 1 or score < rules.cloud_bic(rows, variances)):
+    if fits(k) and (k == 1 or score < rules.cloud_bic(view.problem)):
         return view, k
     return None
 
@@ -71,24 +71,12 @@ def _compact_view(
     rows: Array, metric: str, count: int | None, limit: int, seed: int
 ) -> View | None:
     geometry = Geometry(metric, "compact")
-    rows = geometry(rows)
-    problem = _problem(rows, min(limit, len(rows) // 2), seed)
-    distances = cache(lambda: quality.distance_table(rows))
-
-    def compact(k: int, least: float) -> bool:
-        labels = problem.partition(k)
-        several = np.bincount(labels) > 1
-        if several.sum() < 2 or quality.separation(rows, labels) < 2.5:
-            return False
-        scores = quality.silhouettes(distances(), labels)[:, None]
-        return bool(group_means(scores, labels)[several].min() >= least)
-
-    if count is not None and compact(count, 0.5):
-        return View(geometry, problem)
-    best = rules.silhouette(problem).value
-    return (
-        View(geometry, problem) if best >= (count or 2) and compact(best, 0.7) else None
-    )
+    problem = _problem(geometry(rows), min(limit, len(rows) // 2), seed)
+    found = rules.compact(problem).value
+    holds = found >= max(count or 2, 2)
+    if holds and metric == "cosine":
+        holds = quality.separation(problem.rows, problem.partition(found)) > 2
+    return View(geometry, problem) if holds else None
 
 # %% ../../nbs/api/selection/views.ipynb #b4d6f236
 def _linked_view(rows: Array, metric: str, n_dims: int, limit: int, seed: int) -> View:
@@ -151,12 +139,12 @@ def choose_view(
             metrics.pop()
         elif match:
             found.append(match)
-            if 4 * match[1] <= len(rows):
+            if 3 * match[1] <= len(rows):
                 break
     if found:
         return min(found, key=lambda match: match[1])[0]
     for name in metrics:
-        if view := _compact_view(rows, name, count, limit, seed):
+        if view := _compact_view(trusted, name, count, limit, seed):
             return view
     n_dims = max(30, (count or limit) + 5)
     views = [_linked_view(rows, name, n_dims, limit, seed) for name in metrics]
