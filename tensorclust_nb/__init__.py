@@ -37,6 +37,7 @@ if TYPE_CHECKING:
         TensorBlockModel as TensorBlockModel,
     )
     from tensorclust_nb.io.read import read_tensor as read_tensor
+    from tensorclust_nb.report.content import write_report as write_report
 
 _HOMES = {
     "CPKMeans": "estimators.cp_kmeans",
@@ -55,6 +56,7 @@ _HOMES = {
     "PluginError": "contracts",
     "Selection": "contracts",
     "TensorClustWarning": "contracts",
+    "write_report": "report.content",
     "load": "estimators.saving",
     "read_tensor": "io.read",
 }

@@ -144,6 +144,24 @@ def test_doubtful_tables_are_refused_with_the_place(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    "dates",
+    [["5/1/24", "3/2/24", "21/3/24"], ["5 Jan 2024", "3 Feb 2024", "1 Mar 2024"]],
+)
+def test_dates_are_in_the_order_of_time(read, dates):
+    X = read(LONG.assign(day=dates * 12))
+    assert X.day.values.tolist() == dates
+    assert np.array_equal(X, CUBE)
+    with pytest.warns(tc.TensorClustWarning, match="day or the month first"):
+        read(LONG.assign(day=["5/1/24", "3/2/24", "1/3/24"] * 12))
+
+
+def test_a_separator_inside_every_name(read):
+    taxa = [f"Bacteria;Firmicutes;{genus}" for genus in "abc"]
+    X = read(LONG.assign(gene=np.repeat(taxa, 3).tolist() * 4))
+    assert X.gene.values.tolist() == taxa
+
+
 def test_the_decimal_option_settles_it(read):
     table = LONG.assign(level=[f"1,{k:03}" for k in range(36)])
     assert read(table, decimal=",")[0, 0, 1] == 1.001

@@ -10,7 +10,9 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -34,7 +36,8 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
-_SIGNS = str.maketrans("−\xa0\u202f\u2009", "-   ", "$€£¥")
+_SIGNS = str.maketrans("−０１２３４５６７８９．，－", "-0123456789.,-", "$€£¥")
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\u200b\ufeff]")
 
 # %% ../../nbs/api/io/columns.ipynb #9305abb2
 def parse_number(cell: Any, decimal: str = ".") -> float | None:
@@ -61,7 +64,7 @@ def _tidy(cell: Any) -> Any:
         return "" if np.isnan(float(cell)) else cell
     if pd.isna(cell) is True:
         return ""
-    text = " ".join(str(cell).replace("\u200b", "").replace("\ufeff", "").split())
+    text = " ".join(_INVISIBLE.sub("", str(cell)).split())
     return unicodedata.normalize("NFC", text.removesuffix(" 00:00:00"))
 
 
@@ -169,6 +172,29 @@ def as_values(column: Column, decimal: str) -> Array:
     return numbers[column.codes]
 
 # %% ../../nbs/api/io/columns.ipynb #f0584485
+_DATES = [
+    *(f"%{a}{s}%{b}{s}%{y}" for a, b in ("dm", "md") for s in "/.-" for y in "Yy"),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
+    *("%b %Y", "%B %Y", "%b-%y"),
+]
+
+
+def _in_time_order(column: str, names: pd.Index) -> pd.Index:
+    orders = set()
+    for pattern in _DATES:
+        with suppress(ValueError):
+            dates = [datetime.strptime(name, pattern) for name in names]
+            orders.add(tuple(sorted(range(len(dates)), key=dates.__getitem__)))
+    if len(orders) > 1:
+        warnings.warn(
+            f"The dates in column {column!r} may have the day or the month first, so "
+            "they are not put in the order of time. Write them as 2024-01-31.",
+            TensorClustWarning,
+            stacklevel=2,
+        )
+    return names[list(orders.pop())] if len(orders) == 1 else names
+
+
 def _as_numbers(column: Column) -> Array | None:
     numbers = column.best[0]
     spelt = [level for level in column.levels if isinstance(level, str)]
@@ -186,13 +212,15 @@ def as_items(column: Column) -> tuple[Array, Array]:
     if column.blank.any():
         raise ValueError(
             f"Row {column.rows[column.blank.argmax()]} has no name in column "
-            f"{column.name!r}. Fill or remove it, or choose other columns with modes=."
+            f"{column.name!r}. Fill it in, or remove the row if it gives totals or "
+            "units, or choose other columns with modes=."
         )
     if (numbers := _as_numbers(column)) is not None:
         names, positions = np.unique(numbers, return_inverse=True)
         return names, positions[column.codes]
     spelt = [str(level) for level in column.levels]
     index = pd.Index(sorted(set(spelt), key=_natural), dtype=object)
+    index = _in_time_order(column.name, index)
     if len(twins := index[index.str.casefold().duplicated(keep=False)]):
         warnings.warn(
             f"Column {column.name!r} has names that differ only in case, such as "

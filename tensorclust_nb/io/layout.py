@@ -84,7 +84,7 @@ def _is_measure(column: Column) -> bool:
         return False
     numbers, is_text = column.best
     has_gaps = (np.isnan(numbers) & ~is_text).any()
-    varied = not column.repeats and (numbers[~is_text] % 1 != 0).any()
+    varied = not column.repeats and (numbers != numbers.round())[~is_text].any()
     return bool(has_gaps or varied or column.name.lower() in _VALUE_NAMES)
 
 

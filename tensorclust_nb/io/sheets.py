@@ -66,7 +66,11 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
 def _separator(text: str) -> str:
     def agreement(separator: str) -> float:
         rows = islice(_split(text[:100_000], separator), 500)
-        widths = Counter(len(row) for _, row in rows if len(row) > 1)
+        widths: Counter[int] = Counter()
+        for _, row in rows:
+            if len(row) > 1:
+                last = [parse_number(row[-1].strip(), mark) for mark in ".,"]
+                widths[len(row)] += 1 + (last != [None, None])
         return max(widths.values(), default=0) * {" ": 0.5, ",": 0.9}.get(separator, 1)
 
     return max(_SEPARATORS, key=agreement)

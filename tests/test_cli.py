@@ -1,0 +1,147 @@
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import planted, real_file, same_partitions
+
+import tensorclust_nb as tc
+from tensorclust_nb.cli import main
+
+CELLS, LABELS = planted()
+NAMES = ["<script>alert(1)</script>", "=1+1", "$\\bad{$", "-2.5", "Łódź", *"abcdefg"]
+OUTPUTS = ["clusters.csv", "model.tclust", "report.html"]
+QUICK = ["--method", "block-pursuit"]
+
+
+@pytest.fixture(autouse=True)
+def table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X = xr.DataArray(CELLS, {"<i>site": NAMES}, ["<i>site", "gene", "day"], "level")
+    X.to_series().to_csv("in.csv")
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    monkeypatch.setattr("tensorclust_nb.report.page.Figure.savefig", lambda *_, **__: 0)
+
+
+def tags(html):
+    found, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: found.append(
+        (tag, dict(attributes))
+    )
+    parser.feed(html)
+    return found
+
+
+def test_fit_goes_from_a_file_to_three_results(tmp_path, capsys):
+    assert main(["fit", "in.csv", "--out", "a/b", "--n-clusters", "3,2,2"]) == 0
+    said = capsys.readouterr().out
+    assert "as <i>site (12) × gene (10) × day (8)" in said
+    assert "a long table with values in 'level'" in said
+    assert re.search(r"rank \d", said)
+    assert sorted(p.name for p in (tmp_path / "a/b").iterdir()) == OUTPUTS
+
+    rows = pd.read_csv("a/b/clusters.csv", dtype={"name": str})
+    assert list(rows)[:4] == ["mode", "index", "name", "cluster"]
+    sites = rows[:12].set_index("name").loc[[NAMES[0], "'=1+1", *NAMES[2:]]]
+    assert same_partitions([sites.cluster, rows[12:22].cluster], LABELS[:2])
+    assert np.array_equal(tc.load("a/b/model.tclust").labels_, rows.cluster[:12])
+
+    html = (tmp_path / "a/b/report.html").read_text("utf-8")
+    assert "&lt;script&gt;" in html
+    assert "Łódź" in html
+    for tag, attributes in tags(html):
+        assert tag not in ("script", "i", "link")
+        assert attributes.get("src", "data:").startswith("data:")
+        assert attributes.get("href", "#").startswith("#")
+
+
+def test_earlier_results_are_kept_unless_asked(tmp_path, capsys, no_pictures):
+    (tmp_path / "results").mkdir()
+    (earlier := tmp_path / "results/report.html").write_text("earlier")
+    assert main(["fit", "in.csv", *QUICK]) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert earlier.read_text() == "earlier"
+    assert main(["fit", "in.csv", *QUICK, "--overwrite"]) == 0
+    assert earlier.read_text("utf-8").startswith("<!doctype html>")
+
+
+@pytest.mark.parametrize(("fault", "status"), [(KeyboardInterrupt, 130), (OSError, 1)])
+def test_a_failure_leaves_nothing(tmp_path, monkeypatch, no_pictures, fault, status):
+    def fail(*_):
+        raise fault
+
+    monkeypatch.setattr(tc.BlockPursuit, "save", fail)
+    assert main(["fit", "in.csv", *QUICK]) == status
+    assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.csv", "no file absent.csv"),
+        ("in.csv --method best", "method must be one of"),
+        ("in.csv --method msc --rank 3", "msc has no rank"),
+        ("in.csv --rank 0", "rank must be"),
+        ("in.csv --modes colour", "'colour' is not a mode"),
+        ("in.csv --set polish", "NAME=VALUE"),
+        ("in.csv --columns gene,day --values level", "--aggregate"),
+        ("in.csv --out in.csv/x", "not a writable folder"),
+        ("in.csv --ranks 3", "No such option"),
+    ],
+)
+def test_an_error_is_one_line(capsys, arguments, message):
+    assert main(["fit", *arguments.split()]) in (1, 2)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("error: ")
+    assert message in line
+
+
+def test_a_scheduler_does_the_work(no_pictures):
+    distributed = pytest.importorskip("distributed")
+    local = {"processes": False, "n_workers": 1, "dashboard_address": None}
+    with distributed.LocalCluster(protocol="tcp", host="127.0.0.1", **local) as cluster:
+        options = ["--method", "msc", "--set", "alpha=none"]
+        assert (
+            main(["fit", "in.csv", *options, "--scheduler", cluster.scheduler_address])
+            == 0
+        )
+        assert cluster.scheduler.n_tasks > 0
+    expected = tc.MSC(alpha=None).fit(tc.read_tensor("in.csv"))
+    assert tc.load("results/model.tclust").to_frame().equals(expected.to_frame())
+
+
+def test_nations_in_one_command(tmp_path, no_pictures):
+    assert main(["fit", str(real_file("dnations.mat")), "--modes", "0"]) == 0
+    assert "Netherlands" in (tmp_path / "results/report.html").read_text("utf-8")
+
+
+def test_the_demo_reports_its_agreement(tmp_path, capsys, no_pictures):
+    assert main(["demo", "--out", "digits"]) == 0
+    assert (
+        float(re.search(r"Rand index\): (\d\.\d+)", capsys.readouterr().out)[1]) > 0.5
+    )
+    assert sorted(path.name for path in (tmp_path / "digits").iterdir()) == OUTPUTS
+
+
+def test_plugins_and_version(capsys):
+    assert main(["plugins"]) == main(["--version"]) == 0
+    said = capsys.readouterr().out
+    assert "dual_path" in said
+    assert said.endswith(f"tensorclust {tc.__version__}\n")
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys; from tensorclust_nb.cli import main; main(['fit', '--help']); "
+        "sys.exit(bool({'sklearn', 'numba', 'numpy'} & set(sys.modules)))"
+    )
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert (result.returncode, result.stderr) == (0, b"")
+    assert b"scheduler" in result.stdout

@@ -1,0 +1,186 @@
+"""Tables, summaries, meaning and model files, for every method."""
+
+import json
+import warnings
+import zipfile
+from dataclasses import is_dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import planted
+from sklearn.exceptions import NotFittedError
+
+import tensorclust_nb as tc
+from tensorclust_nb.estimators import meaning
+from tensorclust_nb.estimators.one_call import METHODS, estimator_class
+
+NAMES = ["<b>x</b>", "twin", "twin", "$\\bad$", "\x1b[2J", *"abcdefghi"]
+X = xr.DataArray(
+    tc.datasets.make_planted_blocks((14, 12, 10), 4, 60, random_state=0).tensor,
+    {"site": NAMES, "day": pd.date_range("2024-01-01", periods=10)},
+    ["site", "gene", "day"],
+)
+
+
+@cache
+def fitted(method):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", tc.TensorClustWarning)
+        return tc.cluster(X, method=method)
+
+
+def assert_same(a, b):
+    assert type(a) is type(b)
+    if is_dataclass(a) or hasattr(a, "get_params"):
+        assert_same(vars(a), vars(b))
+    elif isinstance(a, dict):
+        assert a.keys() == b.keys()
+        assert_same([a[k] for k in a], [b[k] for k in a])
+    elif isinstance(a, list | tuple):
+        for pair in zip(a, b, strict=True):
+            assert_same(*pair)
+    else:
+        np.testing.assert_array_equal(a, b, strict=True)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_table_lists_every_item(method):
+    model = fitted(method)
+    table = model.to_frame()
+    assert list(table)[:4] == ["mode", "index", "name", "cluster"]
+    for mode, rows in table.groupby("mode"):
+        k = X.dims.index(mode)
+        assert set(rows["index"]) == set(range(X.shape[k]))
+        if hasattr(model, "mode_labels_"):
+            assert np.array_equal(rows["cluster"], model.mode_labels_[k])
+        else:
+            for b, block in enumerate(model.clusters_):
+                assert np.array_equal(rows["index"][rows["cluster"] == b], block[k])
+        if mode == "site":
+            assert rows["name"].tolist() == [NAMES[i] for i in rows["index"]]
+        if mode == "day":
+            assert rows["name"].iloc[0] == "2024-01-01"
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_summaries_show_names_as_text(method):
+    text, html = str(fitted(method)), fitted(method)._repr_html_()
+    assert "site (14) × gene (12) × day (10)" in text
+    assert "\x1b" not in text
+    assert "<b>x" not in html
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_save_then_load_is_the_identity(method, tmp_path):
+    fitted(method).save(tmp_path / "model")
+    assert_same(tc.load(tmp_path / "model"), fitted(method))
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_unfitted_model_says_so(method, tmp_path):
+    model = estimator_class(method)()
+    assert str(model) == repr(model)
+    assert METHODS[method] in model._repr_html_()
+    for call in (model.to_frame, lambda: model.save(tmp_path / "model")):
+        with pytest.raises(NotFittedError):
+            call()
+
+
+def rewritten(path, **changes):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["model.json"] = json.dumps(json.loads(members["model.json"]) | changes)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"format": 2, "written_by": "9.0"}, "format 2.*Upgrade tensorclust_nb to 9.0"),
+        ({"estimator": "read_tensor"}, "damaged"),
+        ({"state": {"x_": {"dataclass": ["pathlib", "Path", {}]}}}, "not one of this"),
+        ({"state": {}}, "damaged"),
+    ],
+)
+def test_foreign_and_newer_files_are_refused(tmp_path, changes, message):
+    fitted("msc").save(tmp_path / "model")
+    with pytest.raises(ValueError, match=message):
+        tc.load(rewritten(tmp_path / "model", **changes))
+
+
+def test_a_callable_argument_is_reported_and_the_result_kept(tmp_path):
+    model = tc.MSC().fit(X).set_params(selection=print)
+    with pytest.warns(tc.TensorClustWarning, match="selection .* was not saved"):
+        model.save(tmp_path / "model")
+    assert tc.load(tmp_path / "model").to_frame().equals(model.to_frame())
+
+
+def test_a_failed_save_keeps_the_earlier_file(tmp_path, monkeypatch):
+    def fail(*_, **__):
+        raise KeyboardInterrupt
+
+    (path := tmp_path / "model").write_text("earlier")
+    monkeypatch.setattr(np.lib.format, "write_array", fail)
+    with pytest.raises(KeyboardInterrupt):
+        fitted("msc").save(path)
+    assert [p.read_text() for p in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("share_missing", [0, 0.2])
+def test_means_match_a_group_by(share_missing):
+    cells, _ = planted()
+    cells[np.random.default_rng(0).random(cells.shape) < share_missing] = np.nan
+    model = tc.FusedOrthALS(rank=3, n_clusters=[2, 3], modes=[2, 0]).fit(cells)
+    i, _, k = np.indices(cells.shape).reshape(3, -1)
+    rows, _, days = model.mode_labels_
+    expected = (
+        pd.Series(cells.ravel()).groupby([rows[i], days[k]]).agg(["mean", "count"])
+    )
+    np.testing.assert_allclose(model.block_means(cells), expected)
+    slices = [np.ma.masked_invalid(cells[..., days == c]).mean(2) for c in range(2)]
+    np.testing.assert_allclose(
+        model.mean_slices(cells), np.ma.stack(slices).filled(np.nan)
+    )
+
+
+def test_a_blocks_mean():
+    model = fitted("block_pursuit")
+    block = X.values[np.ix_(*model.clusters_[0])]
+    assert model.block_means(X).iloc[0].tolist() == pytest.approx([block.mean(), 64])
+
+
+@pytest.mark.parametrize("most_cells", [2**24, 10])
+def test_describe_names_the_difference_in_any_units(monkeypatch, most_cells):
+    monkeypatch.setattr(meaning, "_MOST_CELLS", most_cells)
+    cells = np.random.default_rng(0).normal(size=(30, 6, 8))
+    cells[:10, 4] += 6
+    model = tc.FusedOrthALS(rank=1, n_clusters=2, modes=0).fit(cells)
+    cells[:, 1] *= 1000
+    best = model.describe(cells).iloc[0]
+    assert best[["cluster", "mode", "index"]].tolist() == [0, "mode_1", 4]
+    assert best["mean"] == pytest.approx(cells[:10, 4].mean())
+    assert best["elsewhere"] == pytest.approx(cells[10:, 4].mean())
+    assert best["contrast"] == pytest.approx(6 / cells[:, 4].std(), rel=0.1)
+
+
+def test_other_data_than_the_fits_is_refused():
+    for other in (X[:5], X[::-1]):
+        with pytest.raises(ValueError, match=r"fitted to|same order"):
+            fitted("msc").describe(other)
+
+
+def test_a_model_that_found_nothing_still_has_tables():
+    noise = np.random.default_rng(0).normal(size=(9, 9, 9))
+    model = tc.BlockPursuit().fit(noise)
+    assert "no block stands out" in str(model)
+    assert (model.to_frame()["cluster"] == -1).all()
+    assert model.describe(noise).empty
+    assert model.block_means(noise).empty
+    assert model.mean_slices(noise).shape == (0, 9, 9)
