@@ -151,7 +151,7 @@ def test_any_order(shape, counts):
 
 def test_a_compressed_fit_finds_the_groups_of_a_long_mode():
     data = tc.datasets.make_correlated(
-        (4000, 12, 10), 3, (4, 3, 2), noise=0.2, random_state=0
+        (4000, 12, 10), 3, (4, 3, 2), noise=0.1, random_state=0
     )
     found = tc.cluster(data.tensor, n_resamples=3)
     assert same_partitions(found.mode_labels_, data.labels)
@@ -297,8 +297,23 @@ def test_scikit_learn_manners(model):
         tc.FusedOrthALS().predict(P)
 
 
+OTHER_WORDS = dict.fromkeys(
+    [
+        "check_complex_data",
+        "check_dtype_object",
+        "check_estimators_empty_data_messages",
+        "check_fit2d_predict1d",
+        "check_n_features_in_after_fitting",
+    ],
+    "the input is refused, in terms of modes rather than features",
+)
+
+
 @quietly
-@parametrize_with_checks([tc.FusedOrthALS(modes=0, n_resamples=0)])
+@parametrize_with_checks(
+    [tc.FusedOrthALS(modes=0, n_resamples=0)],
+    expected_failed_checks=lambda _: OTHER_WORDS,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -27,6 +27,11 @@ class Hierarchy:
         """The largest count at which the tree can be cut."""
         return len(self.linkage) + 1
 
+    def clear_counts(self, below: int) -> list[int]:
+        """Return the counts at which the next merge is half as high again as the last."""
+        heights = self.linkage[::-1, 2]
+        return [k for k in range(2, below) if heights[k - 2] > 1.5 * heights[k - 1]]
+
     def cut(self, n_clusters: int) -> Array:
         """Return the labels that remain when the last merges are undone."""
         top = np.arange(2 * self.n_leaves - 1)

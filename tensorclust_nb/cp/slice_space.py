@@ -76,14 +76,12 @@ def trusted_directions(
         np.prod([(f**4).sum(axis=0) for f in factors], axis=0), 1e-30
     )
     weights = weights * (cells > min(20, prod(map(float, map(len, factors))) / 100))
-    edge = edge * space.variance
-    edge = float(np.clip(weights.max() ** 2 / 5, edge, 2.5 * edge))
     strong_parts = []
     for mode, factor in enumerate(factors):
         r = np.linalg.qr(factor)[1]
         energy = (r * weights) @ gram_of_others(factors, mode) @ (r * weights).T
         sizes, axes = np.linalg.eigh(energy)
-        strong_parts.append(axes[:, sizes > edge].T @ r)
+        strong_parts.append(axes[:, sizes > edge * space.variance].T @ r)
     inside = space.basis.T @ gram_of_others(strong_parts, space.mode) @ space.basis
     shares, directions = np.linalg.eigh(inside)
     return directions[:, shares > 0.5]

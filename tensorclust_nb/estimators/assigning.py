@@ -53,7 +53,7 @@ def read_slices(X: Any, model: Any, mode: int) -> Tensor:
     data, names, items = split_names(X)
     if names and items and model.mode_names_[0] != "mode_0":
         data = _aligned(data, names, items, model, mode)
-    elif np.ndim(data) == len(model.shape_) - 1 > 1:
+    elif isinstance(data, np.ndarray) and data.ndim == len(model.shape_) - 1 > 1:
         data = np.expand_dims(data, mode)
     tensor = as_tensor(data, device=model.device)
     if tensor.ndim != len(model.shape_) or any(

@@ -6,6 +6,8 @@
 __all__ = ['Presentable', 'TensorEstimator', 'PartitionEstimator', 'BlockEstimator']
 
 # %% ../../nbs/api/estimators/base.ipynb #c4d79d22
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -84,12 +86,30 @@ class Presentable:
         return {"text/plain": str(self), "text/html": self._repr_html_()}
 
 # %% ../../nbs/api/estimators/base.ipynb #92f62016
+def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(fit)
+    def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *arguments, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return guarded
+
+# %% ../../nbs/api/estimators/base.ipynb #95f431eb
 class TensorEstimator(Presentable, BaseEstimator):
     """An estimator that is fitted to one tensor and remembers its names."""
 
     shape_: tuple[int, ...]
     mode_names_: list[str]
     item_names_: list[Array | None]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = _all_or_nothing(vars(cls)["fit"])
 
     def _read(self, X: Any, min_order: int = 2) -> Tensor:
         """Check `X`, record its shape and names, and return it as a tensor."""

@@ -41,8 +41,8 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
     lam : float, str or callable
         The strength of fusion, in the data's units, or a selector: "auto" or "ebic".
     n_clusters : int, str, callable, or one of those per clustered mode
-        The number of groups, or a selector: "auto", "bic", "silhouette", "modularity"
-        or "gap".
+        The number of groups, or a selector: "auto", "bic", "compact", "modularity",
+        "silhouette" or "gap".
     modes : int, str or a list of those, optional
         The modes to cluster, by position or name. By default, all.
     algorithm : {"refined", "published"}
@@ -226,7 +226,7 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
+        tags.input_tags.three_d_array = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.algorithm == "refined"
         return tags
 
@@ -284,7 +284,7 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
                 self.embeddings_[mode] = review.embedding
                 self.metric_[mode] = grouping.geometry.metric
                 self.hierarchies_[mode] = review.hierarchy
-                self.alternative_counts_[mode] = list(grouping.selection.alternatives)
+                self.alternative_counts_[mode] = review.alternatives
                 self.confidence_[mode] = review.confidence
                 self.stability_[mode] = review.stability
                 self.selections_[f"count_{mode}"] = grouping.selection

@@ -7,7 +7,7 @@ __all__ = ['Items', 'locate_items', 'group_items', 'reassign', 'may_tie']
 
 # %% ../../nbs/api/fitting/groups.ipynb #54fc4cd8
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -24,6 +24,7 @@ from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
 from ..cp.slice_space import SliceSpace, slice_space, trusted_directions
 from .plan import Grouping, Plan, decide
+from ..selection.count import auto
 from ..selection.views import choose_view, within_noise
 from ..tensor.interface import Tensor
 
@@ -33,7 +34,7 @@ class Items:
     """The items of a family of modes, in slice space."""
 
     spaces: tuple[SliceSpace, ...]
-    parts: list[Array]  # the rows of each mode
+    parts: tuple[Array, ...]  # the rows of each mode
     variances: Array
     trusted: Array  # directions that fitted noise did not make
     seen: Array  # whether an item has any observed cell
@@ -44,44 +45,36 @@ class Items:
         """The modes' rows, side by side."""
         return np.hstack(self.parts)
 
-
+# %% ../../nbs/api/fitting/groups.ipynb #e5b6b59a
 def locate_items(
     tensor: Tensor, fit: CPFit, families: Sequence[tuple[int, ...]]
 ) -> list[Items]:
     """Place the items of each family, in one pass over the data."""
-    noise = NoiseScale.of(tensor)
-    variance = noise.variance(fit.rss, fit.rank)
+    noise, moments = NoiseScale.of(tensor), tensor.moments
+    variance, edge = noise.variance(fit.rss, fit.rank), noise.edge
+    if moments[0].minima.min() >= 0:
+        edge = float(np.clip(fit.weights[0] ** 2 / variance / 5, edge, 2.5 * edge))
     modes = [mode for family in families for mode in family]
-    products = dict(
-        zip(modes, tensor.unfolding_products(fit.factors, modes), strict=True)
-    )
-    located = []
-    for family in families:
-        spaces = tuple(
-            slice_space(fit.factors, fit.weights, k, variance) for k in family
-        )
-        parts, variances = zip(
-            *(s.locate(tensor, products[s.mode]) for s in spaces), strict=True
-        )
+    products = tensor.unfolding_products(fit.factors, modes)
+
+    def locate(family: tuple[int, ...]) -> Items:
+        spaces = [slice_space(fit.factors, fit.weights, k, variance) for k in family]
+        placed = [s.locate(tensor, products[modes.index(s.mode)]) for s in spaces]
+        parts, variances = zip(*placed, strict=True)
         trusted = [
-            trusted_directions(s, fit.weights, fit.factors, noise.edge) for s in spaces
+            trusted_directions(s, fit.weights, fit.factors, edge) for s in spaces
         ]
-        seen = sum(tensor.moments[k].counts for k in family) > 0
-        blank = sum(tensor.moments[k].squares for k in family) == 0
-        pooled = np.minimum(
-            np.sum(variances, axis=0), len(family) ** 2 * np.min(variances, axis=0)
+        return Items(
+            tuple(spaces),
+            parts,
+            # An item that one mode never saw would otherwise count as pure noise.
+            np.minimum(np.sum(variances, 0), len(family) ** 2 * np.min(variances, 0)),
+            block_diag(*trusted),
+            seen=np.any([moments[k].counts for k in family], axis=0),
+            blank=~np.any([moments[k].squares for k in family], axis=0),
         )
-        located.append(
-            Items(
-                spaces,
-                list(parts),
-                pooled,
-                block_diag(*trusted),
-                np.asarray(seen),
-                np.asarray(blank),
-            )
-        )
-    return located
+
+    return [locate(family) for family in families]
 
 # %% ../../nbs/api/fitting/groups.ipynb #a4f01834
 def _active(items: Items, count: object) -> Array:
@@ -126,6 +119,10 @@ def group_items(items: Items, fused: Array, plan: Plan, structured: bool) -> Gro
     selection = Selection(1)
     if known or trusted.shape[1]:
         selection = decide(count, lambda: view.problem)
+    if known and trusted.shape[1]:
+        own = auto(replace(view.problem, reference=None))
+        others = [k for k in (own.value, *own.alternatives) if k not in (1, known)]
+        selection = replace(own, value=count, alternatives=tuple(others))
     embedding = view.geometry(fused)
     labels = plan.clusterer(
         embedding[active], min(selection.value, active.sum()), plan.seed

@@ -22,6 +22,7 @@ class Review:
 
     embedding: Array
     hierarchy: Hierarchy
+    alternatives: list[int]
     confidence: Array | None = None
     stability: Array | None = None
 
@@ -33,8 +34,10 @@ def review_groups(grouping: Grouping, n_resamples: int, seed: int) -> Review:
         raise ValueError("The clusterer left every item of a mode unassigned.")
     embedding = grouping.geometry(grouping.rows)
     tree = grow_hierarchy(embedding, labels, seed, max(40, 2 * labels.max() + 2))
+    coarser = tree.clear_counts(below=int(labels.max()) + 1)
+    others = list(dict.fromkeys([*grouping.selection.alternatives, *coarser]))
     if n_resamples == 0:
-        return Review(embedding, tree)
+        return Review(embedding, tree, others)
     confidence = np.zeros(len(labels))
     confidence[assigned], stability = resample(
         grouping.rows[assigned],
@@ -44,4 +47,4 @@ def review_groups(grouping: Grouping, n_resamples: int, seed: int) -> Review:
         n_resamples,
         seed,
     )
-    return Review(embedding, tree, confidence, stability)
+    return Review(embedding, tree, others, confidence, stability)
