@@ -165,7 +165,11 @@ def dask(scale: float, folder: Path) -> None:
     X = da.map_blocks(
         partial(read_chunk, path), chunks=chunks, meta=np.empty((0,) * 3, "f4")
     )
-    options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": "800MB"}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "memory_limit": "800MB",
+    }
     options |= {"threads_per_worker": 1, "silence_logs": logging.CRITICAL}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         start = time.perf_counter()

@@ -90,7 +90,9 @@ HOLDERS = {
     "sparse-fill-nan": lambda cells, _: sparse.COO.from_numpy(cells, np.nan),
     "sparse-fill-three": lambda cells, _: sparse.COO.from_numpy(cells, 3.0),
     "sparse-scipy": _scipy_with_repeats,
-    "dask": lambda cells, _: da.from_array(cells, chunks=_halves(cells)),
+    "dask": lambda cells, _: da.from_array(
+        cells, chunks=(*_halves(cells)[:2], *cells.shape[2:])
+    ),
     "device": _on_device,
 }
 

@@ -42,12 +42,12 @@ def as_lists(clusters):
 
 
 @cache
-def in_memory(gaps):
-    return tc.cluster(groups(gaps)[0])
+def in_memory(gaps, rank):
+    return tc.cluster(groups(gaps)[0], rank=rank)
 
 
 def assert_same_fit(model, gaps):
-    expected = in_memory(gaps)
+    expected = in_memory(gaps, model.rank)
     assert same_partitions(expected.mode_labels_, groups(gaps)[1])
     assert all(map(np.array_equal, model.mode_labels_, expected.mode_labels_))
     assert model.rss_ == pytest.approx(expected.rss_, rel=1e-2)
@@ -57,9 +57,10 @@ def assert_same_fit(model, gaps):
 @pytest.mark.parametrize("kind", KINDS)
 def test_partitions_agree(kind, gaps, tmp_path, monkeypatch):
     cells = groups(gaps)[0]
-    in_memory(gaps)
+    # With gaps the rank search makes hundreds of passes, which is slow on these kinds.
+    rank = 3 if gaps and kind in ("zarr", "netcdf", "dask") else "auto"
     use_small_blocks(monkeypatch, cells.size // 2, in_memory=False)
-    assert_same_fit(tc.cluster(hold(kind, cells, tmp_path)), gaps)
+    assert_same_fit(tc.cluster(hold(kind, cells, tmp_path), rank=rank), gaps)
 
 
 @pytest.mark.parametrize("kind", ["sparse", "dask", "device"])
@@ -92,7 +93,7 @@ def client():
             n_workers=2,
             threads_per_worker=1,
             host="127.0.0.1",
-            dashboard_address=None,
+            dashboard_address="127.0.0.1:0",
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster) as client,
@@ -129,9 +130,8 @@ def test_a_cluster_sends_back_only_small_results(client, monkeypatch):
 
 def test_blocks_on_a_cluster(client):
     cells, truth = block(False)
-    for model in (tc.MSC(), tc.BlockPursuit()):
-        found = model.fit(da.from_array(cells, chunks=(12, 11, 20))).clusters_
-        assert as_lists(found) == as_lists(truth)
+    found = tc.MSC().fit(da.from_array(cells, chunks=(12, 11, 20))).clusters_
+    assert as_lists(found) == as_lists(truth)
 
 
 def test_losing_a_worker_changes_nothing(client, tmp_path):

@@ -124,7 +124,7 @@ def test_a_large_array_is_not_copied(form):
         cells[::3, ::5] = np.nan
     if form == "int32":
         cells = (100 * cells).astype(np.int32)
-    everything(cells[:3, :3, :3])
+    everything(cells[:4, :4, :4])  # Compiling allocates too.
     tracemalloc.start()
     with thread_limit(2):
         everything(cells.T if form == "fortran" else cells)

@@ -13,6 +13,7 @@ from kinds import hold, use_small_blocks
 from tensorclust_nb.estimators.inputs import split_names
 from tensorclust_nb.tensor import device
 from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.threads import thread_limit
 
 
 def huge(shape, count=300):
@@ -89,11 +90,11 @@ def test_a_file_is_never_loaded(kind, tmp_path, monkeypatch):
     cells = np.random.default_rng(0).random((100, 100, 100))
     factors = [np.ones((100, 2))] * 3
     stored = hold(kind, cells, tmp_path)
-    as_tensor(cells[:2].astype(stored.dtype)).unfolding_products(
-        [factors[0][:2], *factors[1:]]
-    )
+    warm_up = cells[:2].astype(stored.dtype)
+    as_tensor(warm_up).unfolding_products([factors[0][:2], *factors[1:]])
     tracemalloc.start()
-    as_tensor(split_names(stored)[0]).unfolding_products(factors)
+    with thread_limit(2):
+        as_tensor(split_names(stored)[0]).unfolding_products(factors)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.25 * stored.nbytes

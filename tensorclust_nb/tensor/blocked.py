@@ -19,7 +19,7 @@ from . import portable, steps, tasks
 from .interface import Columns, SliceMoments, SliceSpectra, Tensor
 from .moments import NO_CELLS, block_moments, merge_moments
 from .spectra import slice_spectra
-from .steps import Step, namespace, to_host
+from .steps import Step, to_host
 from tensorclust_nb.tensor.windows import (
     Window,
     check_tables,
@@ -98,10 +98,7 @@ def prepare(block: Any, window: Window, chain: Sequence[Step], zero_gaps: bool) 
     """Apply the steps to a block of floats, then turn NaN into 0 if asked."""
     for step in chain:
         block = step(block, window)
-    if zero_gaps:
-        xp = namespace(block)
-        block = xp.where(xp.isnan(block), steps.beside(block, np.zeros(())), block)
-    return block
+    return steps.gaps_as_zero(block) if zero_gaps else block
 
 
 def spectra_job(ndim: int, mode: int, n_pairs: int, columns: Columns) -> Job:

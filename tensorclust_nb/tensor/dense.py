@@ -16,6 +16,7 @@ from ..contracts import Array
 from .blocked import Job, prepare
 from .interface import Columns, SliceSpectra
 from .spectra import slice_spectra
+from .steps import gaps_as_zero
 from .streamed import StreamedTensor
 
 # %% ../../nbs/api/tensor/dense.ipynb #f64d7981
@@ -32,6 +33,9 @@ class DenseTensor(StreamedTensor):
         if self.size <= SMALL and not self._is_plain():
             self.array = self._cells()
             self.chain, self.indices = (), [None] * self.ndim
+        if self.size <= _ONE_BLOCK:
+            # At this size float32 saves no time, and would cost digits in residuals.
+            self.array = np.asarray(self.array, np.float64)
 
     def _cells(self) -> Array:
         """Work out every cell, with NaN where it is missing."""
@@ -41,8 +45,7 @@ class DenseTensor(StreamedTensor):
 
     @cached_property
     def _gapless(self) -> Self:
-        cells = np.where(np.isnan(self.array), 0, self.array)
-        return replace(self, array=cells, gaps=False)
+        return replace(self, array=gaps_as_zero(self.array), gaps=False)
 
     def _gather(self, job: Job) -> list[Array]:
         if self.size <= SMALL and self._zero_gaps(job):
