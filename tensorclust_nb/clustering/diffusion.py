@@ -24,7 +24,11 @@ def nearest_landmarks(rows: Array, landmarks: Array, count: int) -> tuple[Array,
     found, squares = [], []
     for first in range(0, len(rows), 512):
         table = squared_distances(rows[first : first + 512], landmarks)
-        near = np.argpartition(table, count - 1, axis=1)[:, :count]
+        near = (
+            np.argpartition(table, count - 1, axis=1)[:, :count]
+            if count > 1
+            else table.argmin(axis=1)[:, None]
+        )
         order = np.argsort(np.take_along_axis(table, near, 1), axis=1, kind="stable")
         found.append(np.take_along_axis(near, order, 1))
         squares.append(np.take_along_axis(table, found[-1], 1))

@@ -101,8 +101,10 @@ def squared_distances(rows: Array, centres: Array) -> Array:
     """Return the (rows, centres) table of squared Euclidean distances."""
     origin = centres.mean(axis=0)
     rows, centres = rows - origin, centres - origin
-    table = np.einsum("ij,ij->i", centres, centres) - 2 * rows @ centres.T
-    return np.maximum(table + np.einsum("ij,ij->i", rows, rows)[:, None], 0)
+    table = (-2 * rows) @ centres.T
+    table += np.einsum("ij,ij->i", centres, centres)
+    table += np.einsum("ij,ij->i", rows, rows)[:, None]
+    return np.maximum(table, 0, out=table)
 
 
 def covering_sample(rows: Array, size: int, n_cells: int, seed: int) -> Array:

@@ -43,8 +43,9 @@ def resample(
     count = int(labels.max()) + 1
     if count == 1:
         return np.ones(len(rows)), np.ones(1)
+    size = 1000 if geometry.diffusion is None else 2000
     firsts = np.unique(labels, return_index=True)[1]
-    sample = np.union1d(covering_sample(rows, 2000, 2 * count, seed), firsts)
+    sample = np.union1d(covering_sample(rows, size, 2 * count, seed), firsts)
     members = indicator(labels[sample])
     votes, overlap = np.zeros(members.shape), np.zeros(count)
     for again in thread_map(

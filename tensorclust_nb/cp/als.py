@@ -84,7 +84,9 @@ def als(
         explained, streak = trial_explained, streak + 1
         rss = max(noise.squared_norm - explained, 0.0)
         ridge = noise.ridge(rss, rank)
-        slack = 3e-3 * noise.edge * noise.variance(rss, rank)
+        # From a fitted start, a first sweep is bound to gain from the noise a core left out.
+        chance = noise.n_parameters(rank) if n_iter == 1 else 3e-3 * noise.edge
+        slack = chance * noise.variance(rss, rank)
         converged = gain <= max(slack, tol * (tensor.squared_norm - explained))
     model = normalise([factors[0] * weights, *factors[1:]])
     return CPFit(*model, max(noise.squared_norm - explained, 0.0), n_iter, converged)

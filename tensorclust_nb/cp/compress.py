@@ -41,12 +41,13 @@ class Core:
         return [f if u is None else u.T @ f for u, f in pairs]
 
 # %% ../../nbs/api/cp/compress.ipynb #07e982c2
-def leading_vectors(matrix: Array, count: int) -> tuple[Array, float]:
-    """Return up to `count` leading left singular vectors, and the energy in them."""
-    tall = len(matrix) > matrix.shape[1]
-    energies, vectors = np.linalg.eigh(matrix.T @ matrix if tall else matrix @ matrix.T)
-    energies, vectors = energies[::-1][:count], vectors[:, ::-1][:, :count]
-    return (np.linalg.qr(matrix @ vectors)[0] if tall else vectors), energies.sum()
+def leading_vectors(matrix: Array, guess: Array) -> tuple[Array, float]:
+    """Improve a guess at the leading left singular vectors; also give their energy."""
+    for _ in range(3):
+        guess = np.linalg.qr(matrix @ np.linalg.qr(matrix.T @ guess)[0])[0]
+    inside = guess.T @ matrix
+    energies, turn = np.linalg.eigh(inside @ inside.T)
+    return guess @ turn[:, ::-1], float(energies.sum())
 
 
 def fit_within(widths: Sequence[int], budget: float) -> list[int]:
@@ -72,7 +73,7 @@ def _improve(
     for columns, modes in shares.items():
         narrow = [u[:, :width] for u, width in zip(bases, columns, strict=True)]
         for mode, rows in zip(modes, tensor.projections(narrow, modes), strict=True):
-            improved[mode], held = leading_vectors(rows, widths[mode])
+            improved[mode], held = leading_vectors(rows, bases[mode])
             energy = max(energy, held)
     return improved, energy
 
@@ -113,7 +114,7 @@ def compress(
     for _ in range(10):
         before = energy
         bases, energy = _improve(tensor, bases, widths)
-        chance = width / 4 * noise.edge * noise.variance(noise.squared_norm - energy, 0)
+        chance = width * noise.edge * noise.variance(noise.squared_norm - energy, 0)
         if energy - before <= max(chance, 1e-4 * energy):
             break
     return Core.of(tensor, bases)

@@ -102,7 +102,7 @@ class Ladder:
     def offer(self, fit: CPFit) -> None:
         """Start from a known model of the data at its rank."""
         core = self._widened(fit.rank)
-        self._fits[fit.rank] = als(core.tensor, core.lower(fit.factors), self.noise)
+        self._fits[fit.rank] = als(core.tensor, core.lower(fit.factors), self.noise, 40)
 
     def _widened(self, rank: int) -> Core:
         old = self._core

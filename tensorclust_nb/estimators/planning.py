@@ -81,13 +81,16 @@ def _graphs(model: Any, paper: bool) -> dict[int, WeightGraph]:
         )
         given = dict(zip(modes, model.weight_graph.values(), strict=True))
         specs = {mode: given.get(mode, "knn") for mode in model.modes_}
-    return {
-        mode: registry.weight_graph(
-            "connected_knn" if paper and _is(spec, "knn") else spec,
-            names=model.item_names_[mode],
+
+    def resolve(mode: int, spec: Any) -> WeightGraph:
+        long = model.shape_[mode] > 3000 and not _is(
+            model.clusterer, "fused_components"
         )
-        for mode, spec in specs.items()
-    }
+        if _is(spec, "knn") and (paper or long):
+            spec = "connected_knn" if paper else "batched_knn"
+        return registry.weight_graph(spec, names=model.item_names_[mode])
+
+    return {mode: resolve(mode, spec) for mode, spec in specs.items()}
 
 # %% ../../nbs/api/estimators/planning.ipynb #359a454d
 def make_plan(

@@ -29,6 +29,7 @@ def tensorclust_fuse_solvers() -> dict[str, FuseSolver]:
 def tensorclust_weight_graphs() -> dict[str, WeightGraph]:
     """Offer the weight graphs."""
     return {
+        "batched_knn": builders.batched_knn,
         "chain": builders.chain,
         "complete": builders.complete,
         "connected_knn": builders.connected_knn,
