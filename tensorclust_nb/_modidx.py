@@ -768,6 +768,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                            'tensorclust_nb/graphs/builders.py'),
                                                 'tensorclust_nb.graphs.builders._unit_scale': ( 'api/graphs/builders.html#_unit_scale',
                                                                                                 'tensorclust_nb/graphs/builders.py'),
+                                                'tensorclust_nb.graphs.builders.batched_knn': ( 'api/graphs/builders.html#batched_knn',
+                                                                                                'tensorclust_nb/graphs/builders.py'),
                                                 'tensorclust_nb.graphs.builders.chain': ( 'api/graphs/builders.html#chain',
                                                                                           'tensorclust_nb/graphs/builders.py'),
                                                 'tensorclust_nb.graphs.builders.complete': ( 'api/graphs/builders.html#complete',

@@ -41,13 +41,22 @@ class Core:
         return [f if u is None else u.T @ f for u, f in pairs]
 
 # %% ../../nbs/api/cp/compress.ipynb #07e982c2
-def leading_vectors(matrix: Array, guess: Array) -> tuple[Array, float]:
-    """Improve a guess at the leading left singular vectors; also give their energy."""
-    for _ in range(3):
-        guess = np.linalg.qr(matrix @ np.linalg.qr(matrix.T @ guess)[0])[0]
-    inside = guess.T @ matrix
-    energies, turn = np.linalg.eigh(inside @ inside.T)
-    return guess @ turn[:, ::-1], float(energies.sum())
+def leading_vectors(
+    matrix: Array, count: int, guess: Array | None = None
+) -> tuple[Array, float]:
+    """Return up to `count` leading left singular vectors, and the energy in them."""
+    tall = len(matrix) > matrix.shape[1]
+    gram = matrix.T @ matrix if tall else matrix @ matrix.T
+    if guess is None or len(gram) <= 4 * count:
+        energies, vectors = np.linalg.eigh(gram)
+    else:
+        span = matrix.T @ guess if tall else guess
+        for _ in range(4):
+            span = np.linalg.qr(gram @ span)[0]
+        energies, turn = np.linalg.eigh(span.T @ gram @ span)
+        vectors = span @ turn
+    energies, vectors = energies[::-1][:count], vectors[:, ::-1][:, :count]
+    return (np.linalg.qr(matrix @ vectors)[0] if tall else vectors), energies.sum()
 
 
 def fit_within(widths: Sequence[int], budget: float) -> list[int]:
@@ -73,7 +82,7 @@ def _improve(
     for columns, modes in shares.items():
         narrow = [u[:, :width] for u, width in zip(bases, columns, strict=True)]
         for mode, rows in zip(modes, tensor.projections(narrow, modes), strict=True):
-            improved[mode], held = leading_vectors(rows, bases[mode])
+            improved[mode], held = leading_vectors(rows, widths[mode], bases[mode])
             energy = max(energy, held)
     return improved, energy
 
