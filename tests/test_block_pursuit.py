@@ -130,8 +130,20 @@ def test_dense_blocks_among_rare_events(rate):
     data = make_planted_blocks(strength=[1, 1], noise=0, random_state=0)
     chance = np.where(data.signal > 0, rate, 0.002)
     events = np.random.default_rng(0).random(chance.shape) < chance
+    # The blocks' own cells vary far more than the background's.
     with pytest.warns(tc.TensorClustWarning, match="equal variance"):
         assert finds(events, data.blocks)
+
+
+def test_a_huge_sparse_tensor_stays_sparse_or_is_refused():
+    sparse = pytest.importorskip("sparse")
+    shape = (15000, 15000, 10000)
+    scattered = np.random.default_rng(0).integers(0, shape, (40_000, 3)).T
+    cells = np.hstack([scattered, 7 * np.indices((9, 9, 9)).reshape(3, -1)])
+    X = sparse.COO(cells, np.ones(cells.shape[1]), shape=shape)
+    assert finds(X, [(7 * np.arange(9),) * 3])
+    with pytest.raises(ValueError, match=r"too large.*BlockPursuit"):
+        tc.MSC().fit(X)
 
 
 def test_the_limit_warns_only_when_it_binds():

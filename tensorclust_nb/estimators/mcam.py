@@ -21,6 +21,7 @@ from tensorclust_nb.msc.affinity import (
     spectral,
 )
 from ..msc.background import centred, restricted, varying_slices
+from ..msc.scores import check_room
 from ..plugins import registry
 from ..tensor.interface import Columns, Tensor
 
@@ -38,8 +39,8 @@ def _live_slices(tensor: Tensor, present: Block) -> Block:
 class MCAM(PartitionEstimator):
     """Multiway clustering via an affinity matrix between the slices.
 
-    X has three or more modes and no gaps. Time and memory are quadratic in the length of
-    a clustered mode. A slice cannot be told from its negative.
+    X has three or more modes and no gaps. Time and memory are quadratic in the length
+    of a clustered mode. A slice cannot be told from its negative.
 
     Parameters
     ----------
@@ -135,6 +136,7 @@ class MCAM(PartitionEstimator):
 
     def _affinity(self, tensor: Tensor, mode: int) -> tuple[Array, int]:
         asked = _MOST_PAIRS if self.n_pairs == "auto" else int(self.n_pairs)
+        check_room(tensor, mode, asked, "FusedOrthALS")
         spectra = tensor.slice_spectra(mode, asked, self.columns)
         n_pairs = spectra.values.shape[1]
         if self.n_pairs == "auto":

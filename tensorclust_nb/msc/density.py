@@ -6,17 +6,17 @@
 __all__ = ['split_slices', 'match_groups']
 
 # %% ../../nbs/api/msc/density.ipynb #38d5847b
+from itertools import product
 from math import sqrt
 
 import numpy as np
 from sklearn.cluster import DBSCAN
 
-from ..clustering.labels import indicator, renumber
+from ..clustering.labels import renumber
 from ..contracts import Array, Block
 from .background import mean_and_variance, restricted
 from .rules import spread_bound
 from .scores import similarities
-from ..tensor.algebra import project_array
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/msc/density.ipynb #c957d75f
@@ -39,21 +39,24 @@ def split_slices(directions: Array, chosen: Array, epsilon: float | None) -> Arr
 def match_groups(tensor: Tensor, labels: list[Array]) -> list[Block]:
     """Join the groups of the modes into blocks, strongest first."""
     members = [np.flatnonzero(z >= 0) for z in labels]
-    cells = restricted(tensor, members).to_numpy("matching MSCDBSCAN's groups")
-    outside = tensor.n_observed - cells.size
+    union, inner = restricted(tensor, members), [z[z >= 0] for z in labels]
     level = mean_and_variance(tensor)[0]
-    if outside:
-        level = (level * tensor.n_observed - cells.sum(dtype=np.float64)) / outside
-    groups = [indicator(z[z >= 0]) for z in labels]
-    strengths = project_array(
-        (cells.astype(np.float64) - level) ** 2, [g / g.sum(axis=0) for g in groups]
-    )
+    if outside := tensor.size - union.size:
+        level = (level * tensor.size - union.moments[0].sums.sum()) / outside
+
+    def sets(numbering: list[Array], choice: tuple[int, ...]) -> Block:
+        pairs = zip(numbering, choice, strict=True)
+        return tuple(np.flatnonzero(z == group) for z, group in pairs)
+
+    def strength(choice: tuple[int, ...]) -> float:
+        mean, variance = mean_and_variance(restricted(union, sets(inner, choice)))
+        return variance + (mean - level) ** 2
+
     used: set[tuple[int, int]] = set()
     blocks = []
-    for flat in np.argsort(-strengths, axis=None, kind="stable"):
-        choice = [int(g) for g in np.unravel_index(flat, strengths.shape)]
+    choices = product(*(range(z.max() + 1) for z in labels))
+    for choice in sorted(choices, key=strength, reverse=True):
         if not used.issuperset(enumerate(choice)):
             used.update(enumerate(choice))
-            pairs = zip(labels, choice, strict=True)
-            blocks.append(tuple(np.flatnonzero(z == g) for z, g in pairs))
+            blocks.append(sets(labels, choice))
     return blocks

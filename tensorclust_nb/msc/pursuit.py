@@ -123,9 +123,11 @@ def _noise_is_uneven(tensor: Tensor, model: Terms) -> bool:
         squares = tensor.moments[mode].squares - 2 * (scaled * products).sum(axis=1)
         squares += np.einsum("irs,ir,is->i", shared, scaled, scaled)
         counts = tensor.moments[mode].counts
-        large = counts > 20
+        # A variance is less exact under skewed noise, as if it came from fewer cells.
+        freedom = counts / (1 + model.skew**2 / 2)
+        large = freedom > 20
         if large.any() and variances_differ(
-            squares[large] / counts[large], counts[large] - 1.0
+            squares[large] / counts[large], freedom[large]
         ):
             return True
     return False
