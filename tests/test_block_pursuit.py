@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 import pytest
-from helpers import as_lists
+from helpers import as_lists, planted
 
 import tensorclust_nb as tc
 from tensorclust_nb.datasets import make_planted_blocks
@@ -144,6 +144,11 @@ def test_a_huge_sparse_tensor_stays_sparse_or_is_refused():
     assert finds(X, [(7 * np.arange(9),) * 3])
     with pytest.raises(ValueError, match=r"too large.*BlockPursuit"):
         tc.MSC().fit(X)
+
+
+def test_structure_throughout_points_to_a_partition():
+    with pytest.warns(tc.TensorClustWarning, match="nearly all of X.*FusedOrthALS"):
+        tc.BlockPursuit().fit(planted()[0])
 
 
 def test_the_limit_warns_only_when_it_binds():

@@ -7,6 +7,7 @@ __all__ = ['BlockPursuit']
 
 # %% ../../nbs/api/estimators/block_pursuit.ipynb #6c83125b
 import warnings
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -96,9 +97,14 @@ class BlockPursuit(BlockEstimator):
     def _warn(self, found: Pursuit) -> None:
         if found.full:
             warnings.warn(
-                f"More blocks are significant than max_clusters={self.max_clusters}. "
-                "Raise it, or if X has structure throughout, partition it with "
-                "FusedOrthALS.",
+                f"More blocks are significant than max_clusters={self.max_clusters}.",
+                TensorClustWarning,
+                stacklevel=3,
+            )
+        if any(prod(map(len, b)) > 0.9 * prod(self.shape_) for b in self.clusters_):
+            warnings.warn(
+                "A block covers nearly all of X, which has structure throughout. "
+                "Partition it with FusedOrthALS, or find its dominant part with MSC.",
                 TensorClustWarning,
                 stacklevel=3,
             )

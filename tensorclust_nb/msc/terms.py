@@ -248,9 +248,9 @@ def _sweep(tensor: Tensor, model: Terms, alpha: float) -> Terms:
     return model
 
 # %% ../../nbs/api/msc/terms.ipynb #1390cc56
-def refitted(tensor: Tensor, model: Terms, alpha: float) -> Terms:
+def refitted(tensor: Tensor, model: Terms, alpha: float, sweeps: int = 50) -> Terms:
     """Sweep until the sum of squares moves by less than the noise of one cell."""
-    for _ in range(50):
+    for _ in range(sweeps):
         before, model = model, _sweep(tensor, model, alpha)
         if abs(before.rss - model.rss) <= max(model.variance, 1e-4 * model.floor):
             break

@@ -40,6 +40,10 @@ def _rotated(model: Terms, pair: list[int], mode: int, other: int) -> list[Array
     blocks[other][:, pair] = unit_columns(blocks[other][:, pair] * weights @ axes.T)
     return blocks
 
+
+def _size(model: Terms, pair: list[int]) -> int:
+    return sum(int(np.count_nonzero(factor[:, pair])) for factor in model.blocks)
+
 # %% ../../nbs/api/msc/untangle.ipynb #a3874491
 def unmixed(tensor: Tensor, model: Terms, alpha: float) -> Terms:
     """Rotate the pairs of terms that differ in two modes towards sparser ones."""
@@ -53,9 +57,11 @@ def unmixed(tensor: Tensor, model: Terms, alpha: float) -> Terms:
             if not model.blocks[mode][:, [r, s]].all(axis=1).any():
                 continue
             trial = with_blocks(tensor, model, _rotated(model, [r, s], mode, other))
-            trial = refitted(tensor, trial, alpha)
-            if cost(trial) < cost(model) - 1:
-                model = trial
+            # One sweep shows whether the sets shrink, which most trials fail.
+            trial = refitted(tensor, trial, alpha, sweeps=1)
+            if _size(trial, [r, s]) < _size(model, [r, s]):
+                trial = refitted(tensor, trial, alpha, sweeps=5)
+                model = min(model, trial, key=cost)
     return model
 
 # %% ../../nbs/api/msc/untangle.ipynb #1291cc2c
