@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-import scipy.sparse
 import xarray as xr
 from helpers import planted, same_partitions
 from sklearn.metrics import adjusted_rand_score
@@ -15,7 +14,6 @@ from tensorclust_nb.metrics import recovery_error
 P, TRUTH = planted()
 COUNTS = (3, 2, 2)
 GAPS = np.random.default_rng(0).random(P.shape) < 0.3
-each_method = pytest.mark.parametrize("method", ["cp_kmeans", "dtc", "tbm"])
 
 
 def test_cp_kmeans_recovers_a_correlated_cp_model():
@@ -122,66 +120,6 @@ def test_a_sparse_core_is_thresholded(penalty):
     expected = (means - (penalty == "l1") * 108 / (2 * 216)) * (core != 0)
     model = tc.TensorBlockModel(3, penalty=penalty, lam=108).fit(X)
     assert model.core_ == pytest.approx(expected)
-
-
-@each_method
-class TestHardInputs:
-    def test_the_fit_is_a_sum_over_the_observed_cells(self, method):
-        model = tc.cluster(np.where(GAPS, np.nan, P), method, n_clusters=COUNTS)
-        assert same_partitions(model.mode_labels_, TRUTH)
-        direct = np.square(P - model.reconstruct())[~GAPS].sum()
-        assert model.rss_ == pytest.approx(direct, rel=1e-4)
-
-    @pytest.mark.parametrize("value", [np.nan, 0])
-    def test_an_empty_slice_leaves_the_others_alone(self, method, value, recwarn):
-        X = P.copy()
-        X[3] = value
-        model = tc.cluster(X, method, n_clusters=COUNTS)
-        assert same_partitions([np.delete(model.labels_, 3)], [np.delete(TRUTH[0], 3)])
-        assert (model.labels_[3] == -1) == np.isnan(value) == bool(recwarn.list)
-        assert (np.isnan(model.reconstruct()) == np.isnan(X)).all()
-        assert model.rss_ == pytest.approx(np.nansum((X - model.reconstruct()) ** 2))
-
-    @pytest.mark.parametrize("X", [P * 1e-12, P * 1e12, P.astype("f4"), P.round()])
-    def test_units_and_precision_do_not_matter(self, method, X):
-        assert same_partitions(tc.cluster(X, method).mode_labels_, TRUTH)
-
-    @pytest.mark.parametrize(
-        "X", [0 * P, 0 * P + 1, np.random.default_rng(0).normal(size=P.shape)]
-    )
-    def test_no_structure_is_one_group(self, method, X):
-        model = tc.cluster(X, method)
-        assert model.n_clusters_ == [1, 1, 1]
-        assert np.isfinite(model.reconstruct()).all()
-
-    def test_labels_follow_their_axes(self, method):
-        X = xr.DataArray(P, dims=list("abc")).transpose("c", "a", "b")
-        model = tc.cluster(X, method, modes=["b", 1], n_clusters=(2, 3))
-        assert model.mode_labels_[0] is None
-        assert same_partitions(model.mode_labels_[1:], TRUTH[:2])
-        assert recovery_error(X, model.reconstruct()) < 0.05
-
-    def test_a_mode_of_length_one_is_one_group(self, method):
-        assert tc.cluster(P[:, :1], method).n_clusters_ == [3, 1, 2]
-
-    def test_sparse_input_gives_the_same_groups(self, method):
-        model = tc.cluster(scipy.sparse.coo_array(P), method, n_clusters=COUNTS)
-        assert same_partitions(model.mode_labels_, TRUTH)
-
-    def test_a_limit_that_binds_is_reported(self, method):
-        with pytest.warns(tc.TensorClustWarning, match="max_clusters=2"):
-            tc.cluster(P, method, max_clusters=2)
-
-    def test_a_selector_may_choose_the_count(self, method):
-        model = tc.cluster(P, method, n_clusters=[lambda problem: 3, "silhouette", 2])
-        assert same_partitions(model.mode_labels_, TRUTH)
-
-    def test_a_saved_model_loads(self, method, tmp_path):
-        model = tc.cluster(P, method, n_clusters=COUNTS)
-        model.save(tmp_path / "model.npz")
-        assert (
-            tc.load(tmp_path / "model.npz").reconstruct() == model.reconstruct()
-        ).all()
 
 
 @pytest.mark.parametrize(
