@@ -13,8 +13,8 @@ from typing import Any, Literal
 import numpy as np
 
 from .power import Structure, add_component, no_components
-from ..contracts import Selection
-from ..cp.model import CPFit, random_factors
+from ..contracts import Array, Selection
+from ..cp.model import CPFit, gram_of_others, random_factors
 from ..cp.noise import NoiseScale
 from ..tensor.interface import Tensor
 
@@ -57,6 +57,19 @@ def _scan(
     )
 
 # %% ../../nbs/api/baselines/dynamic.ipynb #eba8d3e0
+def _update_mode(
+    fit: CPFit, mode: int, product: Array, squared_norm: float, structure: Structure
+) -> CPFit:
+    overlaps = gram_of_others(fit.factors, mode)
+    factor, weights = np.zeros_like(product), np.zeros(fit.rank)
+    for r in range(fit.rank):
+        left = product[:, r] - factor @ (weights * overlaps[r])
+        factor[:, r] = structure.impose(mode, left[:, None])[:, 0]
+        weights[r] = left @ factor[:, r]
+    factors = [factor if k == mode else f for k, f in enumerate(fit.factors)]
+    return CPFit(weights, factors, squared_norm - float(weights @ weights))
+
+# %% ../../nbs/api/baselines/dynamic.ipynb #35d91c99
 @dataclass
 class Deflation:
     """Fits of one tensor under a `structure`, which tuning updates."""
@@ -107,8 +120,14 @@ class Deflation:
             return replace(self.structure, **{setting: by_mode})
 
         def attempt(value: float, _: CPFit) -> CPFit:
-            return self.refit(fit, changed(value), max_iter=2)
+            return _update_mode(fit, mode, product, data.squared_norm, changed(value))
 
-        best, selection = _scan(attempt(grid[0], fit), grid, attempt, noise)
-        self.structure = changed(selection.value)
-        return best, selection
+        data = self.tensor
+        if data.observed is not None:
+            data = data.filled(fit.scaled())
+        product = data.unfolding_products(fit.factors, [mode])[0]
+        _, selection = _scan(attempt(grid[0], fit), grid, attempt, noise)
+        if selection.value != grid[0]:
+            self.structure = changed(selection.value)
+            fit = self.refit(fit, self.structure, max_iter=2)
+        return fit, selection

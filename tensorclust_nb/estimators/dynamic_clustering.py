@@ -79,7 +79,7 @@ class DynamicTensorClustering(FactorEstimator):
         weighted: bool = True,
         fuse_solver: Any = "auto",
         clusterer: Any = "kmeans",
-        n_init: int = 5,
+        n_init: int = 16,
         max_iter: int = 200,
         max_rank: int = 20,
         max_clusters: int = 20,
@@ -140,7 +140,9 @@ class DynamicTensorClustering(FactorEstimator):
         fit = first
         settings: tuple[Literal["lam", "keep"], ...] = ("lam", "keep")
         for setting in settings:
-            for mode in given.lam if getattr(self, setting) == "auto" else []:
+            for mode in (
+                given.lam if fit.rank and getattr(self, setting) == "auto" else []
+            ):
                 fit, selection = search.tune(fit, setting, mode)
                 self.selections_[f"{setting}_{mode}"] = selection
         final = search.structure
