@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import ROOT, planted
 
 import tensorclust_nb as tc
 from tensorclust_nb.fuse.min_cut import min_cut
@@ -208,3 +208,19 @@ def test_installed_plugins_are_found_and_bad_ones_only_warn(tmp_path):
     assert fused == "[1. 3.]"
     assert "'absent' (no_such_module) is skipped" in absent
     assert "'squatter' offers 'auto'" in squatter
+
+
+@pytest.mark.parametrize("algorithm", ["refined", "published"])
+def test_a_fit_calls_the_registered_solver(algorithm):
+    calls = []
+
+    def solver(*problem):
+        calls.append(problem[3])
+        return min_cut(*problem)
+
+    X, _ = planted()
+    options = {"rank": 2, "lam": 0.5, "algorithm": algorithm, "n_jobs": 2}
+    with tc.plugins.registered(offering({"mine": solver})):
+        model = tc.cluster(X, fuse_solver="mine", **options)
+    assert set(calls) == {0.5}
+    assert model.reconstruct() == pytest.approx(tc.cluster(X, **options).reconstruct())
