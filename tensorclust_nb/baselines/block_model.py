@@ -141,16 +141,20 @@ class BlockSearch:
     def improve(
         self, labels: Labels, penalty: Penalty, rule: CountRule | None = None
     ) -> BlockFit:
-        """Visit the modes until the labels repeat. Without a rule, the counts stay."""
+        """Visit the modes until they settle. Without a rule, the counts stay."""
         modes = [k for k, z in enumerate(labels) if z is not None]
         seen = {b"".join(z.tobytes() for z in labels if z is not None)}
+        before = np.inf
         for n_iter in range(1, self.max_iter + 1):
             for mode in modes:
                 fit = self._update(labels, mode, penalty, rule)
                 labels = fit.labels
             key = b"".join(z.tobytes() for z in labels if z is not None)
-            if key in seen:
+            # On long modes a few items keep moving, for less than one cell's variance.
+            slack = fit.objective / self.noise.n_observed
+            if key in seen or abs(before - fit.objective) < slack / 10:
                 return replace(fit, n_iter=n_iter)
+            before = fit.objective
             seen.add(key)
         return replace(fit, n_iter=self.max_iter, converged=False)
 
