@@ -55,6 +55,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                        'tensorclust_nb/baselines/dynamic.py'),
                                                   'tensorclust_nb.baselines.dynamic._scan': ( 'api/baselines/dynamic.html#_scan',
                                                                                               'tensorclust_nb/baselines/dynamic.py'),
+                                                  'tensorclust_nb.baselines.dynamic._update_mode': ( 'api/baselines/dynamic.html#_update_mode',
+                                                                                                     'tensorclust_nb/baselines/dynamic.py'),
                                                   'tensorclust_nb.baselines.dynamic.bic': ( 'api/baselines/dynamic.html#bic',
                                                                                             'tensorclust_nb/baselines/dynamic.py')},
             'tensorclust_nb.baselines.power': { 'tensorclust_nb.baselines.power.Structure': ( 'api/baselines/power.html#structure',

@@ -9,6 +9,7 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_array, eye_array, hstack
 
 import tensorclust_nb as tc
+from tensorclust_nb.fitting.search import lam_grid
 from tensorclust_nb.fuse.graph import clean_graph, fusing_lam
 from tensorclust_nb.graphs.builders import chain, knn
 
@@ -204,3 +205,10 @@ def test_the_fusing_lam_is_at_least_the_first_knot(seed):
     assert fusing_lam(columns, *graph) >= first * (1 - 1e-9)
     exact = tc.fused_lasso_path(values, *chain(values)).knots[0]
     assert fusing_lam(values, *chain(values)) == pytest.approx(exact)
+
+
+def test_a_vanishing_weight_leaves_the_grid_of_lam_finite():
+    graph = np.array([[0, 1], [1, 2]]), np.array([1, 1e-320])
+    grid = lam_grid({0: np.array([[0.0], [1], [9]])}, {0: graph}, variance=1.0)
+    assert len(grid) > 1
+    assert np.isfinite(grid).all()

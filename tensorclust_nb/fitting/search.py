@@ -75,7 +75,7 @@ def lam_grid(
         return np.zeros(1)
     pull = max(2 * weights.sum() / len(rows[k]) for k, (_, weights) in linked.items())
     bottom = min(np.sqrt(variance) / pull / 30, top)
-    n_steps = min(int(np.ceil(2 * np.log10(top / bottom))), 16)
+    n_steps = int(np.ceil(2 * np.log10(min(top, 1e8 * bottom) / bottom) - 1e-9))
     return np.r_[0, bottom * 10 ** (np.arange(n_steps + 1) / 2)]
 
 # %% ../../nbs/api/fitting/search.ipynb #69cac290
