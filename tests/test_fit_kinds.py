@@ -8,6 +8,7 @@ import dask.array as da
 import numpy as np
 import psutil
 import pytest
+import scipy.sparse
 import xarray as xr
 from distributed import Client, LocalCluster
 from helpers import planted, same_partitions
@@ -150,3 +151,15 @@ def test_losing_a_worker_changes_nothing(client, tmp_path):
     model = tc.cluster(chunks.map_blocks(die_once, meta=np.empty((0, 0, 0))))
     assert flag.exists()
     assert_same_fit(model, False)
+
+
+def test_communities_in_sparse_counts_are_not_cut_into_slices():
+    rng, shape, count = np.random.default_rng(0), (900, 900, 99), 120_000
+    community, strays = rng.integers(3, size=count), rng.random(count) < 0.3
+    coords = [
+        np.where(strays, rng.integers(3, size=count), community)
+        + 3 * rng.integers(length // 3, size=count)
+        for length in shape
+    ]
+    model = tc.cluster(scipy.sparse.coo_array((np.ones(count), coords), shape=shape))
+    assert same_partitions(model.mode_labels_, [np.arange(n) % 3 for n in shape])

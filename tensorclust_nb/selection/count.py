@@ -6,6 +6,8 @@
 __all__ = ['cloud_bic', 'bic', 'silhouette', 'compact', 'modularity', 'gap', 'auto']
 
 # %% ../../nbs/api/selection/count.ipynb #e77d3bdd
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -63,6 +65,23 @@ def cloud_bic(problem: CountProblem) -> float:
     return float(deviance + n_parameters * np.log(n + 100))
 
 
+def _clouds_bic(problem: CountProblem, count: int) -> float:
+    """Return the BIC of `count` clouds of any shape, if they are large and far apart.
+
+    The noise of counts grows with their mean, which stretches each group along its
+    own signal. Round Gaussians would cut such a group into slices.
+    """
+    rows, variances, labels = problem.rows, _noise(problem), problem.partition(count)
+    sizes = np.bincount(labels)
+    if sizes.min() < max(20, rows.shape[1]) or quality.separation(rows, labels) < 3:
+        return np.inf
+    clouds = sum(
+        cloud_bic(replace(problem, rows=rows[members], variances=variances[members]))
+        for members in labels == np.arange(len(sizes))[:, None]
+    )
+    return float(clouds - 2 * sizes @ np.log(sizes / len(rows)))
+
+
 def bic(problem: CountProblem) -> Selection:
     """Choose the mixture of round Gaussians with the lowest BIC."""
     rows, variances = problem.rows, _noise(problem)
@@ -76,6 +95,12 @@ def bic(problem: CountProblem) -> Selection:
         ):
             count = k
         if k - np.argmin(scores) > 3:
+            break
+    # The finest grouping with clear gaps may explain the further cuts by its shapes.
+    for k in range(count, 1, -1):
+        if (score := _clouds_bic(problem, k)) < np.inf:
+            if k < count and score < scores[count - 1]:
+                count, scores[k - 1] = k, score
             break
     return _selection(count, scores, "BIC", sign=-1)
 
