@@ -28,7 +28,7 @@ class Hierarchy:
         return len(self.linkage) + 1
 
     def clear_counts(self, below: int) -> list[int]:
-        """Return the counts at which the next merge is half as high again as the last."""
+        """Return the counts at which the merge heights jump by half or more."""
         heights = self.linkage[::-1, 2]
         return [k for k in range(2, below) if heights[k - 2] > 1.5 * heights[k - 1]]
 

@@ -84,7 +84,7 @@ def als(
         explained, streak = trial_explained, streak + 1
         rss = max(noise.squared_norm - explained, 0.0)
         ridge = noise.ridge(rss, rank)
-        # From a fitted start, a first sweep is bound to gain from the noise a core left out.
+        # A first sweep from a core's fit must gain from the noise that it left out.
         chance = noise.n_parameters(rank) if n_iter == 1 else 3e-3 * noise.edge
         slack = chance * noise.variance(rss, rank)
         converged = gain <= max(slack, tol * (tensor.squared_norm - explained))

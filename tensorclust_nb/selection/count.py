@@ -49,7 +49,11 @@ def _mixture_bic(rows: Array, variances: Array, labels: Array) -> tuple[float, f
     excess = max(squares[np.arange(n), labels].sum() / spare, 1.0)
     density = np.log(np.bincount(labels) / n) - squares / (2 * excess)
     deviance = n * n_dims * np.log(excess) - 2 * logsumexp(density, axis=1).sum()
-    return float(deviance + len(centres) * (n_dims + 1) * np.log(n + 100)), excess
+    breadth = np.log(
+        max(rows.var(axis=0).sum() / variances.mean() / excess / n_dims, 1)
+    )
+    price = (n_dims + 1) * np.log(n + 100)
+    return float(deviance + len(centres) * price + (len(centres) - 1) * breadth), excess
 
 # %% ../../nbs/api/selection/count.ipynb #5ece4abd
 def cloud_bic(problem: CountProblem) -> float:
@@ -128,7 +132,8 @@ def compact(problem: CountProblem) -> Selection:
         several = by_group[np.bincount(labels) > 1]
         scores.append(float(several.min()) if len(several) > 1 else 0.0)
         if (convincing and k == likeliest.value and scores[-1] >= 0.3) or (
-            scores[-1] >= 0.7 and quality.separation(problem.rows, labels) > 2
+            scores[-1] >= max(0.7, max(scores) - 0.15)
+            and quality.separation(problem.rows, labels) > 2
         ):
             count = k
     return _selection(count, scores, "weakest group's silhouette")
@@ -157,7 +162,7 @@ def gap(problem: CountProblem) -> Selection:
     rows, rng = problem.rows - problem.rows.mean(0), np.random.default_rng(problem.seed)
     counts = range(1, max(min(problem.max_count, len(rows) // 2), 1) + 1)
     total = float(np.square(rows).sum())
-    if total == 0:
+    if total == 0 or len(counts) == 1:
         return Selection(1)
     box = np.ptp(rows @ np.linalg.svd(rows, full_matrices=False)[2].T, axis=0)
     clouds = rng.random((20, len(rows), len(box))) * box

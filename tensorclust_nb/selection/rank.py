@@ -31,7 +31,7 @@ def noise_edge(problem: RankProblem) -> Selection:
     def excess(low: int, high: int, thorough: bool = False) -> float:
         before, after = problem.rss(low, thorough), problem.rss(high)
         needed = noise.edge * noise.variance(after, high)
-        if high > 30:
+        if high > 35:
             needed = max(needed, 0.005 * noise.variation)
         return (max(before, noise.floor) - after) / (high - low) / needed
 
