@@ -43,6 +43,8 @@ class TensorBiclustering(BlockEstimator):
         One block, which spans the trajectory mode, or none.
     scores_ : list
         For each mode, the items' scores; None for the trajectory mode.
+    thresholds_ : list
+        For each mode, the lowest score in the block, or None.
 
     References
     ----------
@@ -84,11 +86,13 @@ class TensorBiclustering(BlockEstimator):
         )
         block = list(kept)
         self.scores_: list[Array | None] = [None] * 3
+        self.thresholds_: list[float | None] = [None] * 3
         for side, mode in enumerate(sides):
             self.scores_[mode] = placed = np.zeros(self.shape_[mode])
             placed[kept[mode]] = scores[side]
             if chosen:
                 block[mode] = kept[mode][chosen[side]]
+                self.thresholds_[mode] = float(placed[block[mode]].min())
         self.clusters_ = [tuple(block)] if chosen else []
         return self
 
