@@ -14,7 +14,7 @@ from helpers import planted
 from sklearn.exceptions import NotFittedError
 
 import tensorclust_nb as tc
-from tensorclust_nb.estimators import meaning
+from tensorclust_nb.estimators import meaning, results
 from tensorclust_nb.estimators.one_call import METHODS, estimator_class
 
 NAMES = ["<b>x</b>", "twin", "twin", "$\\bad$", "\x1b[2J", *"abcdefghi"]
@@ -168,6 +168,16 @@ def test_describe_names_the_difference_in_any_units(monkeypatch, most_cells):
     assert best["mean"] == pytest.approx(cells[:10, 4].mean())
     assert best["elsewhere"] == pytest.approx(cells[10:, 4].mean())
     assert best["contrast"] == pytest.approx(6 / cells[:, 4].std(), rel=0.1)
+
+
+def test_fractional_names_are_short_on_screen_and_exact_in_tables():
+    doses = 84 / 3.0001 ** np.arange(12)
+    model = tc.MSC().fit(X.assign_coords(gene=doses))
+    table = model.to_frame()
+    assert table["name"][table["mode"] == "gene"].astype(float).tolist() == list(doses)
+    shown = results.item_names(model, 1, np.arange(12))
+    assert shown[:3] == ["84", "28", "9.33"]
+    assert list(map(float, shown)) == pytest.approx(doses, rel=0.01)
 
 
 def test_other_data_than_the_fits_is_refused():

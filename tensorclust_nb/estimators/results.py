@@ -17,6 +17,18 @@ from ..contracts import Array
 from .inputs import resolve_modes
 
 # %% ../../nbs/api/estimators/results.ipynb #a97b5c4b
+def _rounded(values: Array, levels: Array) -> Array:
+    """Round each value, keeping it well apart from its neighbours among `levels`."""
+    if len(levels) < 2:
+        return values
+    gaps = np.diff(levels)
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    at = np.searchsorted(levels, values).clip(max=len(levels) - 1)
+    digits = 2 - np.floor(np.log10(nearest[at])).astype(int)
+    pairs = zip(values.tolist(), digits.tolist(), strict=True)
+    return np.array([round(value, max(count, 0)) for value, count in pairs])
+
+# %% ../../nbs/api/estimators/results.ipynb #4c642c29
 def is_fitted(model: Any) -> bool:
     """Tell whether a model has clusters to show."""
     return hasattr(model, "mode_labels_") or hasattr(model, "clusters_")
@@ -71,8 +83,11 @@ def per_mode(model: Any, attribute: str, mode: int) -> Any:
     return None if entries is None else entries[mode]
 
 
-def item_names(model: Any, mode: int, items: Array) -> list[str]:
-    """Return the items' names as text; an item without one goes by its index."""
+def item_names(model: Any, mode: int, items: Array, exact: bool = False) -> list[str]:
+    """Return the items' names as text; an item without one goes by its index.
+
+    Unless `exact`, fractions are rounded to a hundredth of the gap between items.
+    """
     names = model.item_names_[mode]
     chosen = np.asarray(items) if names is None else names[items]
     if chosen.dtype.kind == "M":
@@ -80,6 +95,8 @@ def item_names(model: Any, mode: int, items: Array) -> list[str]:
     if chosen.dtype.kind == "m":
         return pd.TimedeltaIndex(chosen).astype(str).tolist()
     if chosen.dtype.kind == "f":
+        if not exact:
+            chosen = _rounded(chosen, np.unique(names[np.isfinite(names)]))
         return [str(name).removesuffix(".0") for name in chosen]
     return [
         n.decode(errors="replace") if isinstance(n, bytes) else str(n) for n in chosen
@@ -98,7 +115,7 @@ def item_table(model: Any) -> pd.DataFrame:
         columns = {
             "mode": model.mode_names_[mode],
             "index": index,
-            "name": item_names(model, mode, index),
+            "name": item_names(model, mode, index, exact=True),
             "cluster": cluster,
         }
         if (confidence := per_mode(model, "confidence_", mode)) is not None:

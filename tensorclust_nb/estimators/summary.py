@@ -57,7 +57,7 @@ def settings(model: Any) -> list[str]:
 def mode_heading(model: Any, mode: int) -> str:
     """Say how many clusters a mode has, and what else the data would support."""
     text = f"{model.mode_names_[mode]}: {counted(len(members(model, mode)), 'cluster')}"
-    if per_mode(model, "metric_", mode) == "cosine":
+    if per_mode(model, "metric_", mode) == "cosine" and len(members(model, mode)) > 1:
         text += ", by pattern and not size"
     if others := list(per_mode(model, "alternative_counts_", mode) or ()):
         text += f" (also supported: {', '.join(map(str, others))})"

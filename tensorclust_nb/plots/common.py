@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from ..contracts import Array
@@ -109,7 +110,13 @@ def ordering(model: Any, mode: int, most: int = 400) -> Ordering:
     labels, kept = labels_of(model, mode), []
     for k in sorted(np.unique(labels), key=lambda k: (k < 0, k)):
         items = np.flatnonzero(labels == k)
-        count = min(len(items), max(most * len(items) // len(labels), most // 50))
+        share = (
+            len(items) / (labels >= 0).sum()
+            if k >= 0
+            else 0.5 + 0.5 * (labels < 0).all()
+        )
+        count = min(len(items), max(int(most * share), most // 50))
+        count = count if len(labels) > most else len(items)
         kept.append(items[np.linspace(0, len(items) - 1, count).round().astype(int)])
     items = np.concatenate(kept)
     return Ordering(mode, items, labels[items])
@@ -142,6 +149,8 @@ def label_items(
     axis, count = (ax.xaxis if side == "x" else ax.yaxis), len(order.items)
     edges, clusters = order.edges, order.labels[order.edges[:-1]]
     title = plain(model.mode_names_[order.mode])
+    if len(clusters) > 1:
+        title += ", by block" if finds_blocks(model) else ", by cluster"
     inches = getattr(ax.bbox, "width" if side == "x" else "height") / ax.figure.dpi
     ticks, texts = np.arange(count) + 0.5, item_names(model, order.mode, order.items)
     if (room := 72 * inches / (count * repeats)) < 6.5:
@@ -149,15 +158,17 @@ def label_items(
         if len(clusters) > 1:
             ticks = ((edges[:-1] + edges[1:]) / 2)[wide]
             texts = [str(k) if k >= 0 else "none" for k in clusters[wide]]
-            title += ", by block" if finds_blocks(model) else ", by cluster"
         else:
-            step = int(np.ceil(30 / room))
+            steps = MaxNLocator(max(int(count * room / 30), 1), integer=True)
+            step = max(int(np.diff(steps.tick_values(0, count))[0]), 1)
             ticks, texts = ticks[::step], texts[::step]
+    spacing = np.diff(ticks, append=count + ticks[:1]).min(initial=count) * room
+    crowded = 6 * max(map(len, texts), default=0) > 0.8 * spacing
     axis.set_ticks(
         np.concatenate([ticks + count * r for r in range(repeats)]),
         [plain(text) for text in texts] * repeats,
         fontsize=8 if room < 6.5 else min(9, room - 0.5),
-        rotation=90 * (side == "x" and max(map(len, texts), default=0) > 2),
+        rotation=90 * (side == "x" and crowded),
     )
     axis.set_tick_params(length=0, pad=9 if clusters.max() >= 0 else 3)
     if count < model.shape_[order.mode]:
@@ -174,7 +185,8 @@ def image(ax: Axes, values: Array, label: str) -> None:
     low, high, extend = 0.0, 1.0, "neither"
     if seen.size:
         low, high = np.percentile(seen, [0.5, 99.5])
-        low, high = (low, high) if low < high else (seen.min(), seen.max())
+        if np.ptp(seen) < 1.5 * (high - low) or low == high:
+            low, high = seen.min(), seen.max()
     if diverging := min(-low, high) > 0.1 * (high - low):
         low, high = -max(-low, high), max(-low, high)
     if seen.size:

@@ -34,8 +34,9 @@ def _lambda_axis(ax: Axes, lams: Array) -> None:
     """Use a logarithmic axis that has room for λ = 0."""
     if len(positive := lams[lams > 0]):
         ax.set_xscale(
-            "symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=0.5
+            "symlog", linthresh=10 ** np.floor(np.log10(positive.min())), linscale=1
         )
+        ax.set_xlim(0, 1.5 * positive.max())
     ax.set_xlabel("λ")
 
 # %% ../../nbs/api/plots/evidence.ipynb #fda56732
@@ -72,6 +73,25 @@ def selection(
     return ax
 
 # %% ../../nbs/api/plots/evidence.ipynb #16ca5c65
+def _visible(knots: Array, values: Array) -> tuple[Array, Array]:
+    """Sample a piecewise linear path evenly in log λ, where it moves."""
+    order = np.argsort(knots)
+    knots, values = knots[order], values[order]
+    if not (knots > 0).any():
+        return np.array([0.0, 1.0]), values[[0, 0]]
+    lams = np.append(0, np.geomspace(knots[knots > 0][0] / 100, knots[-1], 1000))
+    lines = np.column_stack([np.interp(lams, knots, line) for line in values.T])
+    pixel = np.ptp(values) / 200
+    started, unfinished = (
+        np.abs(lines - lines[k]).max(axis=1) > pixel for k in (0, -1)
+    )
+    kept = (
+        started & np.roll(unfinished, 20) if (started & unfinished).any() else lams > 0
+    )
+    kept[0] = True
+    return lams[kept], lines[kept]
+
+# %% ../../nbs/api/plots/evidence.ipynb #17f6ee61
 def fusion_path(
     model: Any, mode: Any = None, component: int = 0, ax: Axes | None = None
 ) -> Axes:
@@ -79,16 +99,16 @@ def fusion_path(
     mode = pick_mode(model, mode)
     if not hasattr(model, "fusion_path"):
         raise ValueError(f"A {type(model).__name__} has no fusion path.")
-    lams, values = model.fusion_path(mode, component)
+    knots, values = model.fusion_path(mode, component)
     ax, order = axes(ax), ordering(model, mode)
-    lines = [np.column_stack([lams, values[:, item]]) for item in order.items]
+    lams, values = _visible(knots, values[:, order.items])
+    lines = [np.column_stack([lams, line]) for line in values.T]
     alpha = float(np.clip(60 / len(lines), 0.25, 1))
     ax.add_collection(
         LineCollection(lines, colors=colours(order.labels), lw=1, alpha=alpha)
     )
     _lambda_axis(ax, lams)
     ax.autoscale_view()
-    ax.set_xlim(left=lams.min())
     ax.set_ylabel(f"loading on component {component}")
     ax.set_title(f"The fusion path of {plain(model.mode_names_[mode])}", fontsize=10)
     legend(ax, model, order.labels)

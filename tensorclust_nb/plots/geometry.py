@@ -6,6 +6,7 @@
 __all__ = ['factors', 'embedding', 'hierarchy']
 
 # %% ../../nbs/api/plots/geometry.ipynb #49bf6b91
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -63,24 +64,31 @@ def _plane(rows: Array) -> tuple[Array, Array]:
 
 
 def _annotate(ax: Axes, points: Array, names: list[str], **style: Any) -> None:
-    """Write each name by its point, moving it down until it clears the others."""
-    ax.autoscale_view()
+    """Write each name at the nearest place that clears the points and other names."""
     scale = 72 / ax.figure.dpi
-    spots, taken = ax.transData.transform(points) * scale, list[tuple[float, ...]]()
-    for k in np.argsort(-spots[:, 1]):
-        (x, y), width, drop = spots[k], 4.8 * len(names[k]) + 6, 0
-        leftward = x + width > ax.bbox.x1 * scale
-        x -= width * leftward
-        while any(
-            x < b and a < x + width and abs(y - drop - c) < 9 for a, b, c in taken
-        ):
-            drop += 3
-        taken.append((x, x + width, y - drop))
-        offset = (-6 if leftward else 6, -drop)
-        align = style | {"ha": "right" if leftward else "left", "va": "center"}
-        ax.annotate(
-            names[k], points[k], offset, textcoords="offset points", fontsize=8, **align
-        )
+    spots = ax.transData.transform(points) * scale
+    taken = [(x - 2, x + 2, y) for x, y in spots]
+    rises = sorted(range(-150, 150, 5), key=abs)
+    for (x, y), point, name in zip(spots, points, names, strict=True):
+        width = 5.2 * len(name)
+        for rise, side in product(rises, (1, -1)):
+            left = x + 6 if side > 0 else x - 6 - width
+            clear = all(
+                left > b or left + width < a or abs(y + rise - c) > 9
+                for a, b, c in taken
+            )
+            if clear and ax.bbox.contains(
+                (left + width * (side > 0)) / scale, (y + rise) / scale
+            ):
+                break
+        taken.append((left, left + width, y + rise))
+        if abs(rise) > 5:
+            line = {"arrowstyle": "-", "color": "0.6", "lw": 0.5, "shrinkA": 0}
+            ax.annotate(
+                "", point, (6 * side, rise), textcoords="offset points", arrowprops=line
+            )
+        style.update(ha="left" if side > 0 else "right", va="center", fontsize=8)
+        ax.annotate(name, point, (6 * side, rise), textcoords="offset points", **style)
 
 # %% ../../nbs/api/plots/geometry.ipynb #4f932196
 def embedding(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
@@ -96,7 +104,14 @@ def embedding(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
     size = np.clip(4000 / len(items), 4, 40)
     style: dict[str, Any] = {"edgecolors": edges, "lw": 0.8, "rasterized": True}
     ax.scatter(points[:, 0], points[:, 1], size, faces, **style)
-    ax.margins(0.1)
+    # One scale for both axes, so that distances on the page are true.
+    box = np.array([ax.bbox.width, ax.bbox.height])
+    half = 0.6 * box * ((np.ptp(points, axis=0) / box).max() or 1)
+    centre = (points.min(axis=0) + points.max(axis=0)) / 2
+    ax.set(
+        xlim=centre[0] + half[0] * np.array([-1, 1]),
+        ylim=centre[1] + half[1] * np.array([-1, 1]),
+    )
     if len(items) <= 30:
         _annotate(ax, points, [plain(n, 18) for n in item_names(model, mode, items)])
     else:

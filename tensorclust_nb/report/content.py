@@ -48,7 +48,7 @@ def _distinctions(model: Any, X: Any, mode: int) -> pd.DataFrame:
         f"{row.name} ({cell(row.mean)} against {cell(row.elsewhere)})"
         for row in found.itertuples()
     ]
-    table = found.groupby(["cluster", "mode"], sort=False).text.agg("; ".join).unstack()
+    table = found.groupby(["cluster", "mode"], sort=False).text.agg("\n".join).unstack()
     return table.reset_index(allow_duplicates=True).fillna("").head(60)
 
 
@@ -71,8 +71,11 @@ def _clusters(model: Any, X: Any, mode: int) -> Iterator[Part]:
                 "difference is in the pattern over the remaining modes."
             )
             yield Part(caption, table=table)
-        caption = "Each cluster's mean along another mode."
-        yield picture(caption, (10.4, 3.8), plots.profiles, model, X, mode)
+        caption, modes = "Each cluster's mean along another mode.", [mode]
+        if results.finds_blocks(model):
+            caption = "The mean of each item, over a block's items in the other modes."
+            modes = [int(mode == 0), mode]
+        yield picture(caption, (10.4, 3.8), plots.profiles, model, X, *modes)
 
 # %% ../../nbs/api/report/content.ipynb #6fe15e26
 def _has_curve(model: Any, key: str) -> bool:
@@ -85,12 +88,13 @@ def _evidence(model: Any, mode: int) -> Iterator[Part]:
         entry = results.per_mode(model, attribute, mode)
         return entry is not None and len(getattr(entry, "linkage", entry)) > 0
 
+    tall = (5.6, max(4.6, 0.16 * min(model.shape_[mode], 40)))
     if has("embeddings_") and model.shape_[mode] > 2:
         caption = "The items as the model sees them. Hollow points are uncertain."
-        yield picture(caption, _HALF, plots.embedding, model, mode)
+        yield picture(caption, tall, plots.embedding, model, mode)
     if has("hierarchies_"):
         caption = "Coarser and finer groups than the chosen ones."
-        yield picture(caption, _HALF, plots.hierarchy, model, mode)
+        yield picture(caption, tall, plots.hierarchy, model, mode)
     if _has_curve(model, f"count_{mode}"):
         caption = "How the number of clusters was chosen."
         yield picture(caption, _SMALL, plots.selection, model, "count", mode)

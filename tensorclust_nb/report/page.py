@@ -67,6 +67,7 @@ figcaption, footer { color: #566070; font-size: .9rem } footer { margin-top: 3re
 summary { cursor: pointer; color: #175ea8 }
 table { border-collapse: collapse; margin: .4rem 0; font-size: .92rem }
 th, td { padding: .25rem 1.1rem .25rem 0; text-align: left; vertical-align: top;
+  white-space: pre-line;
   border-bottom: 1px solid #e6e9ee }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
 @media (max-width: 46rem) { .parts { grid-template-columns: 1fr } }
@@ -100,8 +101,8 @@ _TEMPLATE = """<!doctype html>
 {% else %}<figure{% if part.wide %} class="wide"{% endif %}>
 {% if part.picture %}
 <img alt="{{ part.caption }}" src="data:image/png;base64,{{ part.picture }}">
-{% elif part.table is not none %}{{ show(part.table) }}{% endif %}
-<figcaption>{{ part.caption }}</figcaption></figure>
+{% endif %}<figcaption>{{ part.caption }}</figcaption>
+{% if part.table is not none %}{{ show(part.table) }}{% endif %}</figure>
 {% endif %}{% endfor %}</div>
 {% endfor %}
 <footer>{{ footer }}</footer></body></html>
