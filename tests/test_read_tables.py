@@ -104,6 +104,17 @@ def test_absent_is_missing_and_repeats_need_an_aggregator(read, table):
     assert read(table, aggregate="sum", absent=0)[0, 0, 0] == 0
 
 
+def test_a_thinly_filled_long_table_keeps_its_numbered_modes(read):
+    rng = np.random.default_rng(0)
+    cells = np.unravel_index(
+        rng.choice(30 * 30 * 200, 290, replace=False), (30, 30, 200)
+    )
+    table = pd.DataFrame(dict(zip("ijk", cells, strict=True)) | {"x": rng.random(290)})
+    assert read(table).dims == ("i", "j", "k")
+    with pytest.raises(ValueError, match="'x' may hold values"):
+        read(table.assign(x=rng.integers(1, 6, 290)))
+
+
 def test_events_are_counted(read):
     events = COUNTS.loc[COUNTS.index.repeat(COUNTS.level), ["site", "day", "gene"]]
     expected = COUNTS.level.to_numpy().reshape(4, 3, 3)
@@ -134,10 +145,12 @@ def test_names_that_look_like_numbers_stay_apart(read):
         (LONG.assign(level=[np.inf, *LONG.level[1:]]), "not a finite number"),
         (TEXT + "Total,,,12.5\n", "Row 38 has no name"),
         (TEXT + "s2,a,9,1,5\n", "Row 38 has 5 cells"),
+        (TEXT.replace("\ns10,a,1,", '\n"s10,a,1,'), "quote opens in row 20"),
+        (TEXT.replace("\ns10,a,1,", "\ns10,a,,"), "Row 20 has no name in column 'day'"),
         ("", "no table"),
         ("site,gene,level\n", "no table"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_doubtful_tables_are_refused_with_the_place(read, content, message):
     with pytest.raises(ValueError, match=message):

@@ -71,7 +71,7 @@ def _best_key(columns: list[Column], open_: list[Column]) -> list[Column] | None
         if 0 < len(key) < len(columns):
             key = _independent(key)
             distinct, fill = _distinct(key), _fill(key)
-            if distinct > 0.8 and fill >= 0.25 and distinct * fill > best_score:
+            if distinct > 0.9 and fill >= 0.25 and distinct * fill > best_score:
                 best, best_score = key, distinct * fill
     return best
 
@@ -83,7 +83,8 @@ def _is_measure(column: Column) -> bool:
     if not column.is_numeric:
         return False
     numbers, is_text = column.best
-    has_gaps = (np.isnan(numbers) & ~is_text).any()
+    gaps = (np.isnan(numbers) & ~is_text)[column.codes].mean()
+    has_gaps = gaps > (0.1 if column.repeats else 0)
     varied = not column.repeats and (numbers != numbers.round())[~is_text].any()
     return bool(has_gaps or varied or column.name.lower() in _VALUE_NAMES)
 

@@ -7,6 +7,7 @@ __all__ = ['Rows', 'OPENERS', 'Table', 'read_delimited', 'read_workbook', 'find_
 
 # %% ../../nbs/api/io/sheets.ipynb #6c9a76e1
 import bz2
+import codecs
 import csv
 import gzip
 import io
@@ -16,7 +17,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -86,9 +87,17 @@ def read_delimited(path: Path, header: int | None, encoding: str | None) -> Tabl
         raise ValueError(f"It is not text in {' or '.join(encodings)}. Pass encoding=.")
     text = str(match).rstrip("\x1a\0")
     separator = _separator(text)
-    table = find_table(list(_split(text, separator)), header)
+    rows = list(_split(text, separator))
+    for (before, _), (end, row) in pairwise([(0, []), *rows]):
+        extra = end - before - 1
+        if extra and any(cell.count(separator) > extra for cell in row if "\n" in cell):
+            raise ValueError(
+                f"A quote opens in row {before + 1} and takes in other rows."
+            )
+    table = find_table(rows, header)
     table.likely_decimal = None if separator == ";" else "."
-    table.notes[:0] = [f"{match.encoding} text separated by {_SEPARATORS[separator]}"]
+    name = codecs.lookup(match.encoding).name
+    table.notes[:0] = [f"{name} text separated by {_SEPARATORS[separator]}"]
     return table
 
 # %% ../../nbs/api/io/sheets.ipynb #a067e81b

@@ -114,8 +114,7 @@ def embedding(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
     )
     if len(items) <= 30:
         _annotate(ax, points, [plain(n, 18) for n in item_names(model, mode, items)])
-    else:
-        clusters = np.unique(labels)[:40]
+    elif len(clusters := np.unique(labels)[:40]) > 1:
         centres = np.array([np.median(points[labels == k], axis=0) for k in clusters])
         halo = [withStroke(linewidth=2.5, foreground="white")]
         _annotate(
