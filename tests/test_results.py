@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import planted
+from helpers import ROOT, planted
 from sklearn.exceptions import NotFittedError
 
 import tensorclust_nb as tc
@@ -194,3 +194,23 @@ def test_a_model_that_found_nothing_still_has_tables():
     assert model.describe(noise).empty
     assert model.block_means(noise).empty
     assert model.mean_slices(noise).shape == (0, 9, 9)
+
+
+@pytest.mark.parametrize("method", ["fused_orth_als", "msc", "block_pursuit"])
+def test_files_of_format_1_keep_loading(method):
+    """These files were saved from fits to `X`. Never write them again."""
+    model = tc.load(ROOT / "tests" / "data" / f"format_1_{method}.tclust")
+    block = np.flatnonzero(X.mean(["gene", "day"]) > 0.5)
+    sites = model.to_frame().query("mode == 'site'")
+    assert sites["name"].tolist() == NAMES
+    together = sites["cluster"] == sites["cluster"].iloc[block[0]]
+    assert np.array_equal(sites["index"][together], block)
+    assert METHODS[method] in str(model)
+    assert not model.describe(X).empty
+    if method == "fused_orth_als":
+        assert tc.metrics.variance_explained(X, model.reconstruct()) > 0.6
+        assert np.array_equal(model.predict(X), model.labels_)
+        assert np.array_equal(model.cut(2), model.labels_)
+        assert model.fusion_path()[1].shape[1] == 14
+    if method == "msc":
+        assert model.similarities_[0].shape == (14, 14)
