@@ -49,22 +49,21 @@ def allocated(process: psutil.Process) -> int:
 
 
 @contextmanager
-def watched() -> Iterator[SimpleNamespace]:
+def watched(shape: tuple[int, ...]) -> Iterator[SimpleNamespace]:
     """Record the time, the passes over the data, and the peak memory in GB."""
-    seen = SimpleNamespace(own=0.0, worker=0.0, passes=0, size=0)
+    seen = SimpleNamespace(own=0.0, worker=0.0, passes=0)
     done, me, assemble = threading.Event(), psutil.Process(), Job.assemble
 
     def sample() -> None:
-        while not done.wait(0.05):
+        while not done.wait(0.1):
             seen.own = max(seen.own, allocated(me) / 1e9)
             seen.worker = max(
                 seen.worker, 0, *(allocated(p) / 1e9 for p in me.children())
             )
 
-    def counted(job: Job, shape: tuple[int, ...], pieces: object) -> object:
-        seen.size = seen.size or np.prod(shape)
-        seen.passes += int(np.prod(shape) == seen.size)
-        return assemble(job, shape, pieces)
+    def counted(job: Job, lengths: tuple[int, ...], pieces: object) -> object:
+        seen.passes += lengths == shape
+        return assemble(job, lengths, pieces)
 
     thread = threading.Thread(target=sample, daemon=True)
     thread.start()
@@ -79,7 +78,7 @@ def watched() -> Iterator[SimpleNamespace]:
 
 def report(name: str, X: object, truth: list | None, **settings: object) -> list:
     """Fit with everything chosen from the data, and print a row."""
-    with watched() as seen:
+    with watched(tuple(X.shape)) as seen:
         model = tc.cluster(X, **settings)
     found = model.mode_labels_
     row(
@@ -194,23 +193,17 @@ def sparse_sweep(scale: float, folder: Path) -> None:
     tensor = as_tensor(X)
     native = pyttb.sptensor(np.column_stack(X.coords), X.data[:, None], X.shape)
 
-    def ours(sweeps: int) -> None:
-        als(tensor, start, NoiseScale.of(tensor), max_iter=sweeps)
-
-    def peer(sweeps: int) -> None:
-        pyttb.cp_als(native, 10, 0, sweeps, init=pyttb.ktensor(start), printitn=0)
-
-    ours(1)
-    times = []
-    for run in (ours, peer):
-        marks = [time.perf_counter()]
-        for sweeps in (1, 2):
-            run(sweeps)
-            marks.append(time.perf_counter())
-        times.append(np.diff(marks, 2)[0])
+    sweep = partial(als, tensor, start, NoiseScale.of(tensor), max_iter=1)
+    sweep()
+    # pyttb is charged only for the three products, which is less than its sweep.
+    marks = [time.process_time()]
+    for work in (sweep, lambda: [native.mttkrp(start, mode) for mode in range(3)]):
+        work()
+        marks.append(time.process_time())
+    ours, theirs = np.diff(marks)
     print(
-        f"\nOne sparse sweep at rank 10 takes {times[0]:.2f} s, and pyttb's "
-        f"{times[1]:.1f} s ({times[1] / times[0]:.0f}×)."
+        f"\nOne sparse sweep at rank 10 takes {ours:.2f} CPU seconds, and pyttb's "
+        f"{theirs:.1f} ({theirs / ours:.0f}×)."
     )
 
 
