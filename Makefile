@@ -3,7 +3,7 @@ VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs bench accuracy
 
 demo: $(VENV)/.core
 	$(BIN)/tensorclust demo
@@ -17,6 +17,17 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/.dev
+	$(BIN)/python scripts/readme.py
+	@command -v quarto >/dev/null || { echo "The site needs Quarto: https://quarto.org"; exit 1; }
+	$(BIN)/nbdev-docs
+
+bench: $(VENV)/.bench
+	$(BIN)/python benchmarks/speed.py
+
+accuracy: $(VENV)/.bench
+	$(BIN)/python benchmarks/accuracy.py
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
@@ -26,4 +37,8 @@ $(VENV)/.core: settings.ini | $(BIN)/python
 
 $(VENV)/.dev: settings.ini | $(BIN)/python
 	$(BIN)/pip install -q -e ".[io,sparse,dask,dev]"
+	touch $@ $(VENV)/.core
+
+$(VENV)/.bench: settings.ini | $(BIN)/python
+	$(BIN)/pip install -q -e ".[bench]"
 	touch $@ $(VENV)/.core

@@ -1,7 +1,7 @@
 """Score the default fit beside the usual recipes, and print Markdown tables.
 
     python benchmarks/accuracy.py       # every table
-    python benchmarks/accuracy.py real  # or recipes, synthetic, trust
+    python benchmarks/accuracy.py real  # or recipes, synthetic, selectors, trust
 
 The labelled tensors are .npz files under the folder that TENSORCLUST_DATA names, each
 with `tensor` and `truth_0`. Those that are absent are left out.
@@ -193,6 +193,29 @@ def synthetic() -> None:
     )
 
 
+def selectors() -> None:
+    """Score each selector of the rank and of the count, with the others on "auto"."""
+    plain = partial(make_correlated, noise=1)
+
+    def row(argument: str, name: str) -> list[str]:
+        real_scores = [
+            adjusted_rand_score(
+                truth, tc.cluster(X, modes=0, n_resamples=0, **{argument: name}).labels_
+            )
+            for title, (X, truth) in labelled().items()
+            if title != COUNTS
+        ]
+        simulated = simulate(plain, 10, **{argument: name})[2:]
+        return [f'`{argument}="{name}"`', f"{np.mean(real_scores):.2f}", *simulated]
+
+    counts = ["auto", "bic", "compact", "modularity", "silhouette", "gap"]
+    rules = [("n_clusters", name) for name in counts]
+    print_table(
+        ["Selector", "Real tensors: ARI", "Correlated, σ = 1: ARI", "Right count"],
+        (row(*rule) for rule in [*rules, ("rank", "elbow"), ("rank", "held_out")]),
+    )
+
+
 def trust() -> None:
     """Show how often items of each confidence are in the wrong group."""
     wrong, confidence = [], []
@@ -217,7 +240,9 @@ def trust() -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (real, recipes, synthetic, trust)}
+    tables = {
+        table.__name__: table for table in (real, recipes, synthetic, selectors, trust)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE")
     warnings.simplefilter("ignore", tc.TensorClustWarning)

@@ -17,6 +17,7 @@ from ..clustering.kmeans import kmeans
 from ..clustering.labels import group_means
 from ..contracts import Array
 from . import count as rules
+from .mixture import cloud_bic
 from .problems import CountProblem
 
 # %% ../../nbs/api/selection/views.ipynb #c4a09b7b
@@ -62,7 +63,7 @@ def _noise_view(
         return None
     chosen = rules.bic(view.problem)
     score, k = chosen.scores[chosen.value - 1], chosen.value
-    if fits(k) and (k == 1 or score < rules.cloud_bic(view.problem)):
+    if fits(k) and (k == 1 or score < cloud_bic(view.problem)):
         return view, k
     return None
 
