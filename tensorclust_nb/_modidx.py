@@ -1192,6 +1192,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'tensorclust_nb/plots/data.py'),
                                            'tensorclust_nb.plots.data.heatmap': ( 'api/plots/data.html#heatmap',
                                                                                   'tensorclust_nb/plots/data.py'),
+                                           'tensorclust_nb.plots.data.mean_slices': ( 'api/plots/data.html#mean_slices',
+                                                                                      'tensorclust_nb/plots/data.py'),
                                            'tensorclust_nb.plots.data.profiles': ( 'api/plots/data.html#profiles',
                                                                                    'tensorclust_nb/plots/data.py')},
             'tensorclust_nb.plots.evidence': { 'tensorclust_nb.plots.evidence._lambda_axis': ( 'api/plots/evidence.html#_lambda_axis',

@@ -46,6 +46,12 @@ def test_profiles_hold_each_clusters_means():
     assert len(ax.lines) == 2
 
 
+def test_the_mean_slices_are_side_by_side():
+    sheet = draw(tc.plots.mean_slices, model(), X).images[0].get_array()
+    means = [CELLS[model().labels_ == k].mean(0) for k in range(3)]
+    np.testing.assert_allclose(sheet.compressed(), np.hstack(means).ravel())
+
+
 def test_the_models_own_plots():
     fit = model()
     assert draw(tc.plots.factors, fit, "gene").images[0].get_array().shape == (

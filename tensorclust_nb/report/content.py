@@ -71,6 +71,11 @@ def _clusters(model: Any, X: Any, mode: int) -> Iterator[Part]:
                 "difference is in the pattern over the remaining modes."
             )
             yield Part(caption, table=table)
+        sides = [n for k, n in enumerate(model.shape_) if k != mode]
+        if len(sides) == 2 and max(sides) <= 400 and len(groups) > 1:
+            size = (10.4, 0.6 + 2 * min(-(-len(groups) // 5), 4))
+            caption = "Each cluster's mean slice, with the items in their own order."
+            yield picture(caption, size, plots.mean_slices, model, X, mode)
         caption, modes = "Each cluster's mean along another mode.", [mode]
         if results.finds_blocks(model):
             caption = "The mean of each item, over a block's items in the other modes."
