@@ -544,8 +544,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                     'tensorclust_nb/estimators/planning.py'),
                                                     'tensorclust_nb.estimators.planning._is': ( 'api/estimators/planning.html#_is',
                                                                                                 'tensorclust_nb/estimators/planning.py'),
-                                                    'tensorclust_nb.estimators.planning._one_of': ( 'api/estimators/planning.html#_one_of',
-                                                                                                    'tensorclust_nb/estimators/planning.py'),
                                                     'tensorclust_nb.estimators.planning._setting': ( 'api/estimators/planning.html#_setting',
                                                                                                      'tensorclust_nb/estimators/planning.py'),
                                                     'tensorclust_nb.estimators.planning._tie': ( 'api/estimators/planning.html#_tie',

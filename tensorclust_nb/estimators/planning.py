@@ -14,7 +14,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..contracts import WeightGraph, real_number, whole_number
+from ..contracts import WeightGraph, one_of, real_number, whole_number
 from .inputs import resolve_modes
 from ..fitting.plan import Plan
 from ..plugins import registry
@@ -25,12 +25,6 @@ _PAPER = {"rank": "elbow", "lam": "ebic", "count": "gap"}
 
 def _is(value: Any, name: str) -> bool:
     return isinstance(value, str) and value == name
-
-
-def _one_of(argument: str, value: Any, choices: tuple[str, ...]) -> str:
-    if not any(_is(value, choice) for choice in choices):
-        raise ValueError(f"{argument} must be one of {list(choices)}; got {value!r}.")
-    return value
 
 
 def _setting(
@@ -97,7 +91,7 @@ def make_plan(
     model: Any, counts: dict[int, Any], seed: int, report: Callable[[str], None]
 ) -> Plan:
     """Turn the arguments of a `FusedOrthALS` that has read its data into a plan."""
-    paper = _one_of("algorithm", model.algorithm, ("refined", "published")) != "refined"
+    paper = one_of("algorithm", model.algorithm, ("refined", "published")) != "refined"
     symmetric = _tie(model, counts)
     rank = _setting("rank", "rank", model.rank, whole_number, paper)
     lengths = sorted(model.shape_)
@@ -113,7 +107,7 @@ def make_plan(
             for mode, count in counts.items()
         },
         symmetric=symmetric,
-        metric=_one_of("metric", model.metric, ("auto", "euclidean", "cosine")),
+        metric=one_of("metric", model.metric, ("auto", "euclidean", "cosine")),
         solver=registry.fuse_solver(model.fuse_solver),
         graphs=_graphs(model, paper),
         clusterer=registry.clusterer(model.clusterer),

@@ -16,6 +16,7 @@ from tensorclust_nb.clustering.kmeans import (
     covering_sample,
     descend,
     kmeans,
+    scatter,
     squared_distances,
 )
 from ..clustering.labels import group_means, renumber
@@ -127,9 +128,11 @@ def group_items(items: Items, fused: Array, plan: Plan, structured: bool) -> Gro
     labels = plan.clusterer(
         embedding[active], min(selection.value, active.sum()), plan.seed
     )
-    if plan.reassign and callable(plan.lam) and labels.max() + 1 < selection.value:
-        # The λ that suits the model has fused groups that are to be kept apart.
-        labels = kmeans(view.geometry(rows)[active], selection.value, plan.seed)
+    if plan.reassign and callable(plan.lam):
+        # The λ that suits the model can blur groups, so the plain rows get a try too.
+        plain = view.geometry(rows)[active]
+        starts = descend(plain, labels), kmeans(plain, selection.value, plan.seed)
+        labels = min(starts, key=lambda start: scatter(plain, start))
     labels = _extend(embedding, labels, active, items.seen)
     return Grouping(
         items.spaces, rows, items.variances, view.geometry, labels, selection
