@@ -173,3 +173,8 @@ def test_compare_takes_block_finders_and_leaves_out_a_method_that_refuses():
         tc.compare(X, "msc")
     with pytest.raises(TypeError, match="n_cluster'"):
         tc.compare(X, n_cluster=2)
+
+
+def test_dtc_finds_sparsity_that_fusion_could_stand_in_for():
+    X = tc.datasets.make_single_mode(noise=0.5, random_state=0).tensor
+    assert tc.DynamicTensorClustering(modes=2).fit(X).keep_ == [0.2, 0.2, 1]

@@ -29,7 +29,6 @@ def bic(fit: CPFit, noise: NoiseScale) -> float:
     return float(np.log(max(fit.rss, noise.floor) / n) + df * np.log(n) / n)
 
 # %% ../../nbs/api/baselines/dynamic.ipynb #5deb4419
-PATIENCE = 3
 # λ is measured in noise standard deviations.
 LAM_GRID = (0.25, 0.5, 1, 2, 4, 8, 16, 32)
 KEEP_GRID = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
@@ -40,6 +39,7 @@ def _scan(
     candidates: Sequence[float],
     attempt: Callable[[float, CPFit], CPFit],
     noise: NoiseScale,
+    patience: float = np.inf,
 ) -> tuple[CPFit, Selection]:
     """Try each candidate after the first, which `first` stands for, in turn."""
     best = last = first
@@ -49,7 +49,7 @@ def _scan(
         scores.append(bic(last, noise))
         if scores[-1] < min(scores[:-1]):
             best = last
-        if len(scores) - np.argmin(scores) > PATIENCE:
+        if len(scores) - np.argmin(scores) > patience:
             break
     tried = np.array(candidates[: len(scores)])
     return best, Selection(
@@ -95,7 +95,7 @@ class Deflation:
     def choose_rank(self, max_rank: int) -> tuple[CPFit, Selection]:
         """Return the fit whose rank has the lowest BIC."""
         noise, ranks = NoiseScale.of(self.tensor), range(max_rank + 1)
-        return _scan(self.fit(0), ranks, lambda _, fit: self.grow(fit), noise)
+        return _scan(self.fit(0), ranks, lambda _, fit: self.grow(fit), noise, 3)
 
     def refit(self, old: CPFit, structure: Structure, max_iter: int) -> CPFit:
         """Find each component again under `structure`, starting from where it was."""
@@ -127,7 +127,7 @@ class Deflation:
             data = data.filled(fit.scaled())
         product = data.unfolding_products(fit.factors, [mode])[0]
         _, selection = _scan(attempt(grid[0], fit), grid, attempt, noise)
-        if selection.value != grid[0]:
+        if selection.value != getattr(self.structure, setting).get(mode, grid[0]):
             self.structure = changed(selection.value)
             fit = self.refit(fit, self.structure, max_iter=2)
         return fit, selection

@@ -36,8 +36,8 @@ class DynamicTensorClustering(FactorEstimator):
     modes : int, str or list of these, optional
         The modes to cluster, by position or name. By default, all.
     structured_modes : int, str or list of these, optional
-        The modes to fuse and truncate. By default, those that are not clustered, or all
-        if all are. "auto" tunes each of them separately.
+        The modes to fuse and truncate. By default, those that are not clustered; if all
+        are, none, unless `lam` or `keep` is given. "auto" tunes each mode separately.
     symmetric : bool
         Give modes 0 and 1 one factor, as for a stack of connectivity matrices.
     weighted : bool
@@ -107,7 +107,9 @@ class DynamicTensorClustering(FactorEstimator):
 
     def _structured(self) -> list[int]:
         every = list(range(len(self.shape_)))
-        modes = [k for k in every if k not in self.modes_] or every
+        modes = [k for k in every if k not in self.modes_]
+        if not modes and (self.lam, self.keep) != ("auto", "auto"):
+            modes = every
         if (given := self.structured_modes) is not None:
             modes = resolve_modes("structured_modes", given, self.mode_names_)
         return sorted({0 if self.symmetric and k == 1 else k for k in modes})
@@ -138,7 +140,8 @@ class DynamicTensorClustering(FactorEstimator):
         else:
             first = search.fit(self._given_rank())
         fit = first
-        settings: tuple[Literal["lam", "keep"], ...] = ("lam", "keep")
+        # Fusion may only have stood in for sparsity, so it is judged again at the end.
+        settings: tuple[Literal["lam", "keep"], ...] = ("lam", "keep", "lam")
         for setting in settings:
             for mode in (
                 given.lam if fit.rank and getattr(self, setting) == "auto" else []
