@@ -4,9 +4,11 @@
 
 # %% auto #0
 __all__ = ['Array', 'Block', 'Graph', 'FuseSolver', 'WeightGraph', 'Clusterer', 'Selector', 'Selection', 'PluginError',
-           'TensorClustWarning', 'whole_number', 'real_number', 'one_of', 'optional_module']
+           'TensorClustWarning', 'caution', 'whole_number', 'real_number', 'one_of', 'optional_module']
 
 # %% ../nbs/api/contracts.ipynb #adace86c
+import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -50,6 +52,16 @@ class PluginError(RuntimeError):
 
 class TensorClustWarning(UserWarning):
     """A result needs care: the message says why."""
+
+
+def caution(message: str) -> None:
+    """Warn about a result, at the line that called into the library."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        "tensorclust_nb"
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, TensorClustWarning, stacklevel=level)
 
 # %% ../nbs/api/contracts.ipynb #7e8e573f
 def whole_number(name: str, value: Any, least: int = 1) -> int:

@@ -184,6 +184,16 @@ def test_new_slices_are_aligned_by_name_or_refused():
         found.predict(P.transpose(0, 2, 1))
 
 
+def test_a_large_tensor_with_gaps_is_searched_on_an_excerpt():
+    data = tc.datasets.make_correlated(
+        (300, 150, 100), 2, (3, 2, 2), noise=0.3, random_state=0
+    )
+    data.tensor[np.random.default_rng(0).random(data.tensor.shape) < 0.2] = np.nan
+    found = tc.cluster(data.tensor, max_rank=3, n_resamples=0)
+    assert same_partitions(found.mode_labels_, data.labels)
+    assert tc.metrics.recovery_error(data.signal, found.reconstruct()) < 0.01
+
+
 def test_whole_missing_slabs_are_left_out():
     X, truth = planted((12, 6, 8, 6), (3, 2, 2, 2))
     X[3, 1] = X[7, 4] = X[:, :, 2, 5] = np.nan
@@ -223,6 +233,7 @@ def test_limits_give_warnings(options, message):
     with pytest.warns(tc.TensorClustWarning) as caught:
         tc.cluster(P, **options)
     assert any(message in str(warning.message) for warning in caught)
+    assert {warning.filename for warning in caught} == {__file__}
 
 
 def test_distant_limits_change_nothing(model):

@@ -6,13 +6,12 @@
 __all__ = ['BlockPursuit']
 
 # %% ../../nbs/api/estimators/block_pursuit.ipynb #6c83125b
-import warnings
 from math import prod
 from typing import Any, Self
 
 import numpy as np
 
-from ..contracts import TensorClustWarning, real_number, whole_number
+from ..contracts import caution, real_number, whole_number
 from .base import BlockEstimator
 from .gaps import present_slices
 from ..msc.pursuit import Pursuit, pursue_blocks
@@ -96,23 +95,17 @@ class BlockPursuit(BlockEstimator):
 
     def _warn(self, found: Pursuit) -> None:
         if found.full:
-            warnings.warn(
-                f"More blocks are significant than max_clusters={self.max_clusters}.",
-                TensorClustWarning,
-                stacklevel=3,
+            caution(
+                f"More blocks are significant than max_clusters={self.max_clusters}."
             )
         if any(prod(map(len, b)) > 0.9 * prod(self.shape_) for b in self.clusters_):
-            warnings.warn(
+            caution(
                 "A block covers nearly all of X, which has structure throughout. "
-                "Partition it with FusedOrthALS, or find its dominant part with MSC.",
-                TensorClustWarning,
-                stacklevel=3,
+                "Partition it with FusedOrthALS, or find its dominant part with MSC."
             )
         if found.uneven and not self.robust:
-            warnings.warn(
+            caution(
                 "The p-values assume independent noise of equal variance and light "
                 "tails, but some slices are noisier than others or a block has very "
-                "few cells. A block may be false: try robust=True.",
-                TensorClustWarning,
-                stacklevel=3,
+                "few cells. A block may be false: try robust=True."
             )

@@ -7,7 +7,6 @@ __all__ = ['Comparison', 'compare']
 
 # %% ../../nbs/api/estimators/compare.ipynb #337960ce
 import time
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,7 +16,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import adjusted_rand_score
 
-from ..contracts import Array, TensorClustWarning
+from ..contracts import Array, caution
 from .one_call import estimator_class
 from .results import clustered_modes, members
 
@@ -134,5 +133,5 @@ def compare(
     if not models:
         raise next(iter(refusals.values()))
     for name, reason in refusals.items():
-        warnings.warn(f"{name} is left out: {reason}", TensorClustWarning, stacklevel=2)
+        caution(f"{name} is left out: {reason}")
     return _tabulate(models, seconds)

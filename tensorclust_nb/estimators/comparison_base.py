@@ -6,7 +6,6 @@
 __all__ = ['restore', 'is_selector', 'select_count', 'voting_items', 'add_blanks', 'ComparisonEstimator', 'FactorEstimator']
 
 # %% ../../nbs/api/estimators/comparison_base.ipynb #9411524a
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
 from math import prod
@@ -22,7 +21,7 @@ from tensorclust_nb.contracts import (
     Block,
     Selection,
     Selector,
-    TensorClustWarning,
+    caution,
     whole_number,
 )
 from ..cp.model import CPFit, normalise
@@ -104,7 +103,7 @@ class ComparisonEstimator(PartitionEstimator):
         ]
         self.explained_variance_ = 1 - self.rss_ / (tensor.squared_norm or 1)
         for message in self._cautions(counts):
-            warnings.warn(message, TensorClustWarning, stacklevel=2)
+            caution(message)
         return self
 
     def _cautions(self, counts: dict[int, Any]) -> Iterator[str]:

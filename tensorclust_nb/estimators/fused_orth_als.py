@@ -6,7 +6,6 @@
 __all__ = ['FusedOrthALS']
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #abe3e8d6
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..clustering.hierarchy import Hierarchy
-from ..contracts import Array, TensorClustWarning, whole_number
+from ..contracts import Array, caution, whole_number
 from .assigning import nearest_group, place, read_slices
 from .base import PartitionEstimator
 from .fused_lasso import fused_lasso_path
@@ -176,7 +175,7 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
                 *self._store_groups(outcome, plan),
             ]
         for message in cautions:
-            warnings.warn(message, TensorClustWarning, stacklevel=2)
+            caution(message)
         return self
 
     def transform(self, X: Any, mode: Any = None) -> Array:

@@ -6,12 +6,11 @@
 __all__ = ['present_slices', 'complete_slices']
 
 # %% ../../nbs/api/estimators/gaps.ipynb #9f390622
-import warnings
 from math import prod
 
 import numpy as np
 
-from ..contracts import Block, TensorClustWarning
+from ..contracts import Block, caution
 from .base import BlockEstimator, TensorEstimator
 from ..msc.background import observed_slices
 from ..tensor.interface import Tensor
@@ -26,11 +25,9 @@ def present_slices(estimator: TensorEstimator, tensor: Tensor) -> Block:
         absent = np.flatnonzero(tensor.moments[mode].counts == 0)
         if len(absent):
             shown = (absent if names is None else names[absent])[:10].tolist()
-            warnings.warn(
+            caution(
                 f"Mode {mode} ({estimator.mode_names_[mode]!r}) has {len(absent)} "
-                f"item(s) with no observed cell, which are left unassigned: {shown}.",
-                TensorClustWarning,
-                stacklevel=3,
+                f"item(s) with no observed cell, which are left unassigned: {shown}."
             )
     return present
 

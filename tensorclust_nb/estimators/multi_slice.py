@@ -6,7 +6,6 @@
 __all__ = ['SliceEstimator', 'MSC', 'MSCDBSCAN']
 
 # %% ../../nbs/api/estimators/multi_slice.ipynb #7f51e79f
-import warnings
 from itertools import islice
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ import numpy as np
 from tensorclust_nb.contracts import (
     Array,
     Block,
-    TensorClustWarning,
+    caution,
     real_number,
     whole_number,
 )
@@ -73,12 +72,10 @@ class SliceEstimator(BlockEstimator):
         if scores.doubt and not (
             only_gated and (self.alpha is None or scores.overwhelming)
         ):
-            warnings.warn(
+            caution(
                 "The Tracy-Widom p-values assume independent noise of equal variance, "
                 f"but {scores.doubt}. A block may be false: compare with "
-                "BlockPursuit(robust=True).",
-                TensorClustWarning,
-                stacklevel=3,
+                "BlockPursuit(robust=True)."
             )
         return [each.block for each in found if each.block is not None]
 

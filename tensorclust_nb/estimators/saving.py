@@ -8,7 +8,6 @@ __all__ = ['save', 'load']
 # %% ../../nbs/api/estimators/saving.ipynb #31f5eb8c
 import io
 import json
-import warnings
 import zipfile
 from dataclasses import fields, is_dataclass
 from importlib import import_module
@@ -20,7 +19,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._files import PathLike, replacing
-from ..contracts import Array, TensorClustWarning
+from ..contracts import Array, caution
 from tensorclust_nb.estimators.results import (
     clustered_modes,
     finds_blocks,
@@ -64,11 +63,9 @@ def _parameter(name: str, value: Any, arrays: list[Array]) -> Any:
     try:
         return _encode(value, arrays)
     except TypeError:
-        warnings.warn(
+        caution(
             f"The argument {name} is not plain data, and was not saved. The results "
-            f"are complete, but to fit again after loading, set {name} first.",
-            TensorClustWarning,
-            stacklevel=2,
+            f"are complete, but to fit again after loading, set {name} first."
         )
         return f"<unsaved {getattr(value, '__name__', type(value).__name__)}>"
 

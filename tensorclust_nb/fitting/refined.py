@@ -7,11 +7,13 @@ __all__ = ['fit_refined']
 
 # %% ../../nbs/api/fitting/refined.ipynb #8bbed7e0
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
-from ..contracts import Array, Graph
+from ..contracts import Array, Graph, Selection
 from ..cp.als import als
+from ..cp.compress import excerpt
 from ..cp.fusion import Fusion, fused_sweep, mode_graph
 from ..cp.ladder import Ladder
 from ..cp.model import CPFit
@@ -29,6 +31,20 @@ from .search import choose_rank, rank_ladder, slice_lam_problem
 from ..graphs.builders import knn
 from ..selection.problems import LamProblem
 from ..tensor.interface import Tensor
+
+# %% ../../nbs/api/fitting/refined.ipynb #49dd0b63
+def _search(tensor: Tensor, plan: Plan) -> tuple[Selection, list[Array], float | None]:
+    """Return the rank, a start, and the start's residual if that is known."""
+    part, kept = excerpt(tensor, np.random.default_rng(plan.seed))
+    ladder = rank_ladder(part, plan.seed)
+    rank = choose_rank(part, ladder, plan)
+    fit = ladder.fit(max(rank.value, 1))
+    if part is tensor:
+        return rank, fit.factors, fit.rss
+    start = [np.zeros((length, fit.rank)) for length in tensor.shape]
+    for factor, items, rows in zip(start, kept, fit.factors, strict=True):
+        factor[items] = rows
+    return rank, start, None
 
 # %% ../../nbs/api/fitting/refined.ipynb #01a97f43
 def _lam_problem(
@@ -50,15 +66,14 @@ def _polish(
 ) -> tuple[CPFit, list[Grouping]]:
     groupings, rng = list(groupings), np.random.default_rng(plan.seed)
 
+    free_edge = NoiseScale.of(tensor).edge
+
     def rank_of(ladder: Ladder) -> int:
         rank, noise = fit.rank, ladder.noise
-        while (
-            plan.grow
-            and rank < min(plan.max_rank, 30)
-            and ladder.rss(rank) > noise.floor
-        ):
-            gain = ladder.rss(rank) - ladder.rss(rank + 1)
-            if gain <= noise.edge * noise.variance(ladder.rss(rank + 1), rank + 1):
+        while plan.grow and rank < min(plan.max_rank, 30):
+            before, after = ladder.rss(rank), ladder.rss(rank + 1)
+            gain = (before - after) / noise.variance(after, rank + 1)
+            if before <= noise.floor or not noise.edge < gain < 2 * free_edge:
                 break
             rank += 1
         return rank
@@ -110,18 +125,10 @@ def _finish(
 # %% ../../nbs/api/fitting/refined.ipynb #7248322a
 def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     """Run the refined algorithm."""
-    ladder = rank_ladder(tensor, plan.seed)
-    noise, rank = ladder.noise, choose_rank(tensor, ladder, plan)
-    start = ladder.fit(max(rank.value, 1))
-    fit = als(
-        tensor,
-        start.factors,
-        noise,
-        plan.max_iter,
-        plan.tol,
-        start.rss,
-        on_sweep=lambda: plan.report("least squares"),
-    )
+    noise = NoiseScale.of(tensor)
+    rank, start, rss = _search(tensor, plan)
+    report = partial(plan.report, "least squares")
+    fit = als(tensor, start, noise, plan.max_iter, plan.tol, rss, report)
     located = locate_items(tensor, fit, plan.families)
     rows = {
         s.mode: z

@@ -8,7 +8,6 @@ __all__ = ['parse_number', 'Column', 'decimal_mark', 'as_values', 'as_items']
 # %% ../../nbs/api/io/columns.ipynb #00f26c97
 import re
 import unicodedata
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..contracts import Array, TensorClustWarning
+from ..contracts import Array, caution
 
 # %% ../../nbs/api/io/columns.ipynb #9e89451f
 _MISSING = {
@@ -186,11 +185,9 @@ def _in_time_order(column: str, names: pd.Index) -> pd.Index:
             dates = [datetime.strptime(name, pattern) for name in names]
             orders.add(tuple(sorted(range(len(dates)), key=dates.__getitem__)))
     if len(orders) > 1:
-        warnings.warn(
+        caution(
             f"The dates in column {column!r} may have the day or the month first, so "
-            "they are not put in the order of time. Write them as 2024-01-31.",
-            TensorClustWarning,
-            stacklevel=2,
+            "they are not put in the order of time. Write them as 2024-01-31."
         )
     return names[list(orders.pop())] if len(orders) == 1 else names
 
@@ -222,10 +219,8 @@ def as_items(column: Column) -> tuple[Array, Array]:
     index = pd.Index(sorted(set(spelt), key=_natural), dtype=object)
     index = _in_time_order(column.name, index)
     if len(twins := index[index.str.casefold().duplicated(keep=False)]):
-        warnings.warn(
+        caution(
             f"Column {column.name!r} has names that differ only in case, such as "
-            f"{twins[0]!r} and {twins[1]!r}. They are kept as separate items.",
-            TensorClustWarning,
-            stacklevel=2,
+            f"{twins[0]!r} and {twins[1]!r}. They are kept as separate items."
         )
     return index.to_numpy(), index.get_indexer(spelt)[column.codes]

@@ -6,7 +6,6 @@
 __all__ = ['Layout', 'describes', 'choose_layout']
 
 # %% ../../nbs/api/io/layout.ipynb #a90979bb
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -15,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..contracts import TensorClustWarning
+from ..contracts import caution
 from .columns import Column
 from .sheets import Table
 
@@ -120,11 +119,9 @@ def _without_values(columns: list[Column], has_header: bool) -> Layout:
             f"Column {last.name!r} may hold values, or name the items of a mode. Pass "
             f'values="{last.name}", or layout="events" to count the rows.'
         )
-    warnings.warn(
+    caution(
         f"The rows were counted as events, because {last.name!r} has several entries "
-        f'for most cells. Pass layout="events" to confirm, or values="{last.name}".',
-        TensorClustWarning,
-        stacklevel=2,
+        f'for most cells. Pass layout="events" to confirm, or values="{last.name}".'
     )
     return Layout(modes, [])
 

@@ -6,14 +6,13 @@
 __all__ = ['read_tns']
 
 # %% ../../nbs/api/io/tns.ipynb #3dc5bce7
-import warnings
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
-from ..contracts import Array, TensorClustWarning
+from ..contracts import Array, caution
 from ..estimators.cubes import assemble, combine_repeats, first_repeat
 from .sheets import OPENERS
 from .tables import TableOptions
@@ -43,11 +42,9 @@ def _has_no_values(entries: Array) -> bool:
         return False
     if len(np.unique(entries[:, :-1], axis=0)) > 0.8 * len(entries):
         return False
-    warnings.warn(
+    caution(
         "The last column was read as an index, because the others repeat. Pass "
-        'layout="events" to confirm, or layout="long" if it holds values.',
-        TensorClustWarning,
-        stacklevel=2,
+        'layout="events" to confirm, or layout="long" if it holds values.'
     )
     return True
 

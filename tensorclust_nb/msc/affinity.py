@@ -17,7 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from ..clustering.backends import fused_components
 from ..clustering.kmeans import kmeans
 from ..clustering.labels import group_means, renumber
-from ..contracts import Array, TensorClustWarning
+from ..contracts import Array, caution
 from .tracy_widom import matrix_p_value
 from ..tensor.interface import SliceSpectra
 
@@ -109,11 +109,7 @@ def _propagate(rows: Array, seed: int) -> Array:
         if model.n_iter_ < model.max_iter:
             break
     else:
-        warnings.warn(
-            "Affinity propagation did not converge. Give n_clusters.",
-            TensorClustWarning,
-            stacklevel=2,
-        )
+        caution("Affinity propagation did not converge. Give n_clusters.")
     return np.maximum(model.labels_, 0)
 
 # %% ../../nbs/api/msc/affinity.ipynb #2f1704fc

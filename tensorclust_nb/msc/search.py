@@ -6,14 +6,13 @@
 __all__ = ['Rule', 'Round', 'find_block', 'rounds']
 
 # %% ../../nbs/api/msc/search.ipynb #ff0cc375
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from ..contracts import Array, Block, Selector, TensorClustWarning
+from ..contracts import Array, Block, Selector, caution
 from tensorclust_nb.msc.background import (
     is_constant,
     observed_slices,
@@ -58,11 +57,9 @@ def _choose(scores: SliceScores, mode: int, rule: Rule) -> Array:
     bound = epsilon_bound(len(d), len(chosen))
     if rule.epsilon <= bound:
         return refine(d, chosen, rule.epsilon)
-    warnings.warn(
+    caution(
         f"epsilon={rule.epsilon:g} is over the theorem's bound of {bound:.3g} for mode "
-        f"{mode}, so that mode was not refined. Lower it, or pass epsilon='auto'.",
-        TensorClustWarning,
-        stacklevel=2,
+        f"{mode}, so that mode was not refined. Lower it, or pass epsilon='auto'."
     )
     return chosen
 

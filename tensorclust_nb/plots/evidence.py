@@ -62,6 +62,8 @@ def selection(
         ax.axvline(
             value, color="C3", ls=":", lw=1, label=None if k else "also supported"
         )
+    if what == "rank" and 0 < 100 * choice.scores.min() < choice.scores.max():
+        ax.set_yscale("log")
     if what == "lam":
         _lambda_axis(ax, choice.candidates)
     else:

@@ -6,7 +6,6 @@
 __all__ = ['check_fuse_solver']
 
 # %% ../../nbs/api/plugins/checks.ipynb #401be94f
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,7 +15,7 @@ from tensorclust_nb.contracts import (
     FuseSolver,
     Graph,
     PluginError,
-    TensorClustWarning,
+    caution,
     real_number,
 )
 from ..fuse.graph import clean_graph
@@ -87,9 +86,7 @@ def check_fuse_solver(solver: str | FuseSolver, tolerance: float = 1e-4) -> None
             if lam and np.diff(found[edges])[np.diff(exact[edges]) == 0].any():
                 uneven.append(where)
     if uneven:
-        warnings.warn(
+        caution(
             f"{uneven[0]}, fused neighbours are close but not equal. Give each fused "
-            "group its mean, or the choice of lam will see no fusion.",
-            TensorClustWarning,
-            stacklevel=2,
+            "group its mean, or the choice of lam will see no fusion."
         )

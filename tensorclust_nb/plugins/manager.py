@@ -7,7 +7,6 @@ __all__ = ['offered', 'available', 'register', 'unregister', 'registered']
 
 # %% ../../nbs/api/plugins/manager.ipynb #f193a0c0
 import inspect
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -19,7 +18,7 @@ from typing import Any
 
 import pluggy
 
-from ..contracts import PluginError, TensorClustWarning
+from ..contracts import PluginError, caution
 from . import hookspecs
 
 # %% ../../nbs/api/plugins/manager.ipynb #45940932
@@ -84,7 +83,7 @@ def _installed() -> Offers:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, TensorClustWarning, stacklevel=3)
+    caution(message)
 
 # %% ../../nbs/api/plugins/manager.ipynb #2aaaeed2
 def offered(kind: str) -> dict[str, Callable[..., Any]]:

@@ -33,20 +33,22 @@ def _selection(
 # %% ../../nbs/api/selection/count.ipynb #9949ddd7
 def bic(problem: CountProblem) -> Selection:
     """Choose the mixture of round Gaussians with the lowest BIC."""
+
+    def parted(k: int, least: float) -> bool:
+        return quality.separation(problem.rows, problem.partition(k)) > least
+
     scores, count = [], 1
     for k in range(1, problem.max_count + 1):
         score, excess = round_groups_bic(problem, k)
         scores.append(score)
-        if score < scores[count - 1] and (
-            excess < 1.2 or quality.separation(problem.rows, problem.partition(k)) > 1.5
-        ):
+        if score < scores[count - 1] and (excess < 1.2 or parted(k, 1.5)):
             count = k
         if k - np.argmin(scores) > 3:
             break
     # The finest grouping with clear gaps may explain the further cuts by its shapes.
     for k in range(count, 1, -1):
         if (score := clouds_bic(problem, k)) < np.inf:
-            if k < count and score < scores[count - 1]:
+            if k < count and score < scores[count - 1] and not parted(k + 1, 1.7):
                 count, scores[k - 1] = k, score
             break
     return _selection(count, scores, "BIC", sign=-1)
