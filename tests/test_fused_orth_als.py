@@ -194,6 +194,13 @@ def test_a_large_tensor_with_gaps_is_searched_on_an_excerpt():
     assert tc.metrics.recovery_error(data.signal, found.reconstruct()) < 0.01
 
 
+def test_a_weak_checkerboard_in_a_large_tensor_is_not_missed():
+    rng = np.random.default_rng(0)
+    signs = [rng.permutation([1, -1] * 100) for _ in range(3)]
+    X = 0.06 * np.einsum("i,j,k->ijk", *signs) + rng.normal(size=(200, 200, 200))
+    assert same_partitions(tc.cluster(X, n_resamples=0).mode_labels_, signs)
+
+
 def test_whole_missing_slabs_are_left_out():
     X, truth = planted((12, 6, 8, 6), (3, 2, 2, 2))
     X[3, 1] = X[7, 4] = X[:, :, 2, 5] = np.nan

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .kmeans import kmeans, scatter
+from .kmeans import bisect
 from .labels import group_means, renumber
 from ..contracts import Array
 
@@ -47,13 +47,10 @@ def _split(
 
     def best_split(leaf: int) -> tuple[float, Array]:
         members = np.flatnonzero(leaves == leaf)
-        halves = kmeans(rows[members], 2, seed, n_starts=3)
-        if not halves.any():
-            return -1.0, members
-        gain = scatter(rows[members], 0 * halves) - scatter(rows[members], halves)
-        return max(gain, 0.0), members[halves == 1]
+        side, gain = bisect(rows[members], draws[: 3 if len(members) < 3000 else 1])
+        return gain if side.any() else -1.0, members[side]
 
-    leaves = labels.copy()
+    leaves, draws = labels.copy(), np.random.default_rng(seed).random((3, 2, 2))
     offers = [best_split(leaf) for leaf in range(labels.max() + 1)]
     splits = []
     while len(offers) < max_leaves:

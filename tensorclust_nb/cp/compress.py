@@ -88,14 +88,30 @@ def _improve(
 
 # %% ../../nbs/api/cp/compress.ipynb #240d308d
 def _first_basis(
-    tensor: Tensor, mode: int, width: int, rng: np.random.Generator
+    tensor: Tensor, mode: int, width: int, rng: np.random.Generator, budget: float
 ) -> Array:
     length = tensor.shape[mode]
-    if length <= 400 and length * tensor.size <= 1e9:
+    if length * tensor.size <= budget and length**3 <= budget / 15:
         return np.linalg.eigh(tensor.gram_product(mode))[1][:, ::-1][:, :width]
     guesses = [np.ones(length), tensor.moments[mode].sums]
     columns = np.column_stack([*guesses, rng.normal(size=(length, width))])
     return np.linalg.qr(columns[:, :width])[0]
+
+
+def _iterate(
+    tensor: Tensor, bases: list[Array], widths: Sequence[int]
+) -> tuple[list[Array], bool]:
+    """Return the final bases, and whether they hold clearly more than noise."""
+    noise, energy = NoiseScale.of(tensor), 0.0
+    for _ in range(10):
+        before = energy
+        bases, energy = _improve(tensor, bases, widths)
+        chance = (
+            max(widths) * noise.edge * noise.variance(noise.squared_norm - energy, 0)
+        )
+        if energy - before <= max(chance, 1e-4 * energy):
+            break
+    return bases, energy > 2 * chance
 
 # %% ../../nbs/api/cp/compress.ipynb #d53bc575
 def compress(
@@ -114,17 +130,14 @@ def compress(
     widths = fit_within([min(length, width) for length in tensor.shape], 2**21)
     if tensor.size <= max(2**16, 2 * prod(widths)):
         return Core.of(tensor, whole)
-    bases = [_first_basis(tensor, k, w, rng) for k, w in enumerate(widths)]
-    for mode, known in enumerate(narrower.bases if narrower else []):
-        if known is not None:
-            both = np.hstack([known, bases[mode]])
-            bases[mode] = np.linalg.qr(both[:, : widths[mode]])[0]
-    noise, energy = NoiseScale.of(tensor), 0.0
-    for _ in range(10):
-        before = energy
-        bases, energy = _improve(tensor, bases, widths)
-        chance = width * noise.edge * noise.variance(noise.squared_norm - energy, 0)
-        if energy - before <= max(chance, 1e-4 * energy):
+    for budget in (1e9, 2e11):
+        bases = [_first_basis(tensor, k, w, rng, budget) for k, w in enumerate(widths)]
+        for mode, known in enumerate(narrower.bases if narrower else []):
+            if known is not None:
+                both = np.hstack([known, bases[mode]])
+                bases[mode] = np.linalg.qr(both[:, : widths[mode]])[0]
+        bases, clear = _iterate(tensor, bases, widths)
+        if clear or max(tensor.shape) * tensor.size <= 1e9:
             break
     return Core.of(tensor, bases)
 

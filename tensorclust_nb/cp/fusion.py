@@ -44,7 +44,7 @@ class Fusion:
 
         columns = list(np.ascontiguousarray(matrix.T))
         # Below this size, handing a column to a thread takes longer than fusing it.
-        fused = thread_map(fuse, columns) if len(edges) > 1000 else map(fuse, columns)
+        fused = thread_map(fuse, columns) if len(edges) > 3000 else map(fuse, columns)
         return np.column_stack(list(fused))
 
 # %% ../../nbs/api/cp/fusion.ipynb #62e17e58
