@@ -18,8 +18,6 @@ from ..tensor.interface import Tensor
 # %% ../../nbs/api/estimators/gaps.ipynb #3279dbc3
 def present_slices(estimator: TensorEstimator, tensor: Tensor) -> Block:
     """Return the slices that hold any data, and warn of the others."""
-    if not tensor.n_observed:
-        raise ValueError("X has no observed cell.")
     present = observed_slices(tensor)
     for mode, names in enumerate(estimator.item_names_):
         absent = np.flatnonzero(tensor.moments[mode].counts == 0)

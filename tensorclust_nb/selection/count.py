@@ -98,7 +98,8 @@ def modularity(problem: CountProblem) -> Selection:
     count = 1 + int(np.argmax(np.array(scores) >= max(scores) - 0.01))
     if count > 1 and problem.reference is not None and len(problem.rows) >= 30:
         margin = 0.6 / np.sqrt(len(problem.rows))
-        count = count if scores[count - 1] > problem.reference(count) + margin else 1
+        if scores[count - 1] <= problem.reference(count) + margin:
+            return _selection(1, scores, "modularity (no better than one cloud's)")
     return _selection(count, scores, "modularity")
 
 # %% ../../nbs/api/selection/count.ipynb #c710b60e
