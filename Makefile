@@ -9,7 +9,7 @@ demo: $(VENV)/.core
 	$(BIN)/tensorclust demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff format --check

@@ -39,8 +39,8 @@ def fitted_tensor(model: Any, X: Any) -> Tensor:
     for k, (mode, names) in enumerate(zip(modes or [], items or [], strict=True)):
         known = model.item_names_[k]
         moved = mode != model.mode_names_[k] and mode in model.mode_names_
-        both = names is not None and known is not None
-        if moved or (both and not pd.Index(names).equals(pd.Index(known))):
+        same = names is None or known is None or np.array_equal(names, known)
+        if moved or not (same or pd.Index(names).equals(pd.Index(known))):
             raise ValueError(
                 f"Mode {k} of X ({mode!r}) does not have the items of the model's "
                 f"{model.mode_names_[k]!r}, in the same order."
