@@ -6,6 +6,8 @@ format:
   html:
     theme: cosmo
     toc: true
+    grid:
+      body-width: 950px
 
 website:
   title: tensorclust_nb
@@ -18,7 +20,10 @@ website:
       - section: Tutorials
         contents:
           - tutorials/start.ipynb
-          - auto: "tutorials/!(start).ipynb"
+          - tutorials/countries.ipynb
+          - tutorials/brains.ipynb
+          - tutorials/spectra.ipynb
+          - tutorials/assay.ipynb
       - section: How to
         contents: how_to/*.ipynb
       - section: Measured
