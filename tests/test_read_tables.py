@@ -244,3 +244,12 @@ def test_pandas_levels_are_modes():
         split_names(pd.concat([series, series[:1]]))
     with pytest.raises(ValueError, match=r"column 'site'.*set_index"):
         split_names(LONG)
+
+
+@pytest.mark.parametrize("space", [" ", "\u00a0", "\u202f"])
+def test_semicolons_are_found_beside_spaced_thousands(tmp_path, space):
+    rows = [
+        f"{a};{b};1{space}00{k},5" for k, (a, b) in enumerate(["ax", "ay", "bx", "by"])
+    ]
+    (path := tmp_path / "t.csv").write_text("\n".join(["p;q;value", *rows]), "utf-8")
+    assert tc.read_tensor(path).values.tolist() == [[1000.5, 1001.5], [1002.5, 1003.5]]

@@ -9,8 +9,6 @@ __all__ = ['METHODS', 'estimator_class', 'cluster']
 from importlib import import_module
 from typing import Any
 
-from ..contracts import one_of
-
 # %% ../../nbs/api/estimators/one_call.ipynb #9ca474a4
 METHODS = {
     "fused_orth_als": "FusedOrthALS",
@@ -27,7 +25,8 @@ METHODS = {
 
 def estimator_class(method: str) -> Any:
     """Return the estimator class that a method's name stands for."""
-    one_of("method", method, tuple(METHODS))
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {list(METHODS)}; got {method!r}.")
     return getattr(import_module("tensorclust_nb"), METHODS[method])
 
 # %% ../../nbs/api/estimators/one_call.ipynb #7fdf597e

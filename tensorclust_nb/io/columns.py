@@ -35,7 +35,9 @@ _NUMBER = {
     )
     for mark, other in (".,", ",.")
 }
-_SIGNS = str.maketrans("−０１２３４５６７８９．，－", "-0123456789.,-", "$€£¥")
+_SIGNS = str.maketrans(
+    "−０１２３４５６７８９．，－\u00a0\u202f\u2009", "-0123456789.,-   ", "$€£¥"
+)
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\u200b\ufeff]")
 
 # %% ../../nbs/api/io/columns.ipynb #9305abb2
