@@ -16,9 +16,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import adjusted_rand_score
 
-from ..contracts import Array, caution
+from ..contracts import caution
 from .one_call import estimator_class
-from .results import clustered_modes, members
+from .results import clustered_modes, labels_of, members
 
 # %% ../../nbs/api/estimators/compare.ipynb #689ae5f5
 @dataclass(frozen=True, repr=False)
@@ -75,13 +75,6 @@ def _estimators(methods: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     return estimators
 
 # %% ../../nbs/api/estimators/compare.ipynb #ee78820c
-def _labels(model: Any, mode: int) -> Array:
-    labels = np.full(model.shape_[mode], -1)
-    for cluster, items in reversed(list(enumerate(members(model, mode)))):
-        labels[items] = cluster
-    return labels
-
-
 def _tabulate(models: dict[str, Any], seconds: dict[str, float]) -> Comparison:
     table = pd.DataFrame(index=pd.Index(models, name="method"))
     for column in ("explained_variance", "rank"):
@@ -92,7 +85,7 @@ def _tabulate(models: dict[str, Any], seconds: dict[str, float]) -> Comparison:
         active = {key: m for key, m in models.items() if mode in clustered_modes(m)}
         if not active:
             continue
-        labels = [_labels(model, mode) for model in active.values()]
+        labels = [labels_of(model, mode) for model in active.values()]
         scores = [[adjusted_rand_score(a, b) for b in labels] for a in labels]
         agreement[name] = pairs = pd.DataFrame(scores, list(active), list(active))
         counts = {key: len(members(model, mode)) for key, model in active.items()}

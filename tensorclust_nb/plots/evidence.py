@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from ..contracts import Array
-from ..estimators.results import pick_mode
+from ..estimators.results import labels_of, pick_mode
 from ..msc.scores import similarities
 from tensorclust_nb.plots.common import (
     Ordering,
@@ -22,7 +22,6 @@ from tensorclust_nb.plots.common import (
     colours,
     image,
     label_items,
-    labels_of,
     legend,
     ordering,
     plain,

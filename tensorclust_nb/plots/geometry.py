@@ -19,6 +19,7 @@ from ..contracts import Array
 from ..estimators.inputs import resolve_modes
 from tensorclust_nb.estimators.results import (
     item_names,
+    labels_of,
     list_items,
     per_mode,
     pick_mode,
@@ -28,7 +29,6 @@ from tensorclust_nb.plots.common import (
     colours,
     image,
     label_items,
-    labels_of,
     legend,
     ordering,
     plain,
