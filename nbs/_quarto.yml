@@ -51,14 +51,18 @@ website:
             contents: api/datasets/*.ipynb
           - section: CP models
             contents: api/cp/*.ipynb
-          - section: Block finders
+          - section: Slice spectra
             contents: api/msc/*.ipynb
           - section: Selection
             contents: api/selection/*.ipynb
           - section: Fitting
             contents: api/fitting/*.ipynb
-          - section: Comparison methods
-            contents: api/baselines/*.ipynb
+          - section: Other methods
+            contents: api/methods/*.ipynb
+          - section: Block pursuit
+            contents: api/methods/pursuit/*.ipynb
+          - section: Results
+            contents: api/results/*.ipynb
           - section: Plugins
             contents: api/plugins/*.ipynb
           - section: Estimators

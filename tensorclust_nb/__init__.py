@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tensorclust_nb.estimators.mcam import MCAM as MCAM
     from tensorclust_nb.estimators.multi_slice import MSC as MSC
     from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
-    from tensorclust_nb.estimators.one_call import cluster as cluster
+    from tensorclust_nb.estimators.registry import cluster as cluster
     from tensorclust_nb.estimators.saving import load as load
     from tensorclust_nb.estimators.tensor_block_model import (
         TensorBlockModel as TensorBlockModel,
@@ -52,7 +52,7 @@ _HOMES = {
     "MSC": "estimators.multi_slice",
     "fused_lasso": "estimators.fused_lasso",
     "fused_lasso_path": "estimators.fused_lasso",
-    "cluster": "estimators.one_call",
+    "cluster": "estimators.registry",
     "PluginError": "contracts",
     "Selection": "contracts",
     "TensorClustWarning": "contracts",

@@ -12,12 +12,12 @@ import zarr
 from tensorclust_nb.tensor import convert, dense, device, streamed, windows
 
 
-def use_small_blocks(monkeypatch, cells, in_memory=True):
+def use_small_tiles(monkeypatch, cells, in_memory=True):
     """Make small arrays take the path of large ones."""
     monkeypatch.setattr(convert, "SMALL", 0)
     if in_memory:
         monkeypatch.setattr(dense, "SMALL", 0)
-        monkeypatch.setattr(dense, "_ONE_BLOCK", 0)
+        monkeypatch.setattr(dense, "_ONE_TILE", 0)
     for module in (streamed, device):
         monkeypatch.setattr(
             module, "cut", lambda shape, _, *rest: windows.cut(shape, cells, *rest)

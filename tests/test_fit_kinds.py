@@ -12,11 +12,11 @@ import scipy.sparse
 import xarray as xr
 from distributed import Client, LocalCluster
 from helpers import planted, same_partitions
-from kinds import hold, use_small_blocks
+from kinds import hold, use_small_tiles
 
 import tensorclust_nb as tc
-from tensorclust_nb.tensor.blocked import Job
 from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.tiled import Job
 
 KINDS = ["mapped", "zarr", "netcdf", "sparse", "sparse-fill-nan", "dask", "device"]
 
@@ -60,7 +60,7 @@ def test_partitions_agree(kind, gaps, tmp_path, monkeypatch):
     cells = groups(gaps)[0]
     # With gaps the rank search makes hundreds of passes, which is slow on these kinds.
     rank = 3 if gaps and kind in ("zarr", "netcdf", "dask") else "auto"
-    use_small_blocks(monkeypatch, cells.size // 2, in_memory=False)
+    use_small_tiles(monkeypatch, cells.size // 2, in_memory=False)
     assert_same_fit(tc.cluster(hold(kind, cells, tmp_path), rank=rank), gaps)
 
 
@@ -83,7 +83,7 @@ def test_blocks_agree(estimator, kind, gaps, tmp_path, monkeypatch):
     cells, truth = block(gaps)
     model = getattr(tc, estimator)()
     assert as_lists(model.fit(cells).clusters_) == as_lists(truth)
-    use_small_blocks(monkeypatch, cells.size // 2, in_memory=False)
+    use_small_tiles(monkeypatch, cells.size // 2, in_memory=False)
     assert as_lists(model.fit(hold(kind, cells, tmp_path)).clusters_) == as_lists(truth)
 
 

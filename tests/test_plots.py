@@ -8,7 +8,7 @@ from helpers import planted
 from matplotlib.figure import Figure
 
 import tensorclust_nb as tc
-from tensorclust_nb.estimators.one_call import METHODS
+from tensorclust_nb.estimators.registry import METHODS
 
 CELLS, _ = planted()
 X = xr.DataArray(CELLS, {"site": ["$\\bad{$", *"abcdefghijk"]}, ["site", "gene", "day"])

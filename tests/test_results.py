@@ -1,4 +1,4 @@
-"""Tables, summaries, meaning and model files, for every method."""
+"""Tables, summaries, descriptions and model files, for every method."""
 
 import datetime
 import json
@@ -16,8 +16,9 @@ from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 
 import tensorclust_nb as tc
-from tensorclust_nb.estimators import meaning, results, saving
-from tensorclust_nb.estimators.one_call import METHODS, estimator_class
+from tensorclust_nb.estimators import saving
+from tensorclust_nb.estimators.registry import METHODS, estimator_class
+from tensorclust_nb.results import descriptions, tables
 
 NAMES = ["<b>x</b>", "twin", "twin", "$\\bad$", "\x1b[2J", *"abcdefghi"]
 X = xr.DataArray(
@@ -165,7 +166,7 @@ def test_a_blocks_mean():
 
 @pytest.mark.parametrize("most_cells", [2**24, 10])
 def test_describe_names_the_difference_in_any_units(monkeypatch, most_cells):
-    monkeypatch.setattr(meaning, "_MOST_CELLS", most_cells)
+    monkeypatch.setattr(descriptions, "_MOST_CELLS", most_cells)
     cells = np.random.default_rng(0).normal(size=(30, 6, 8))
     cells[:10, 4] += 6
     model = tc.FusedOrthALS(rank=1, n_clusters=2, modes=0).fit(cells)
@@ -182,7 +183,7 @@ def test_fractional_names_are_short_on_screen_and_exact_in_tables():
     model = tc.MSC().fit(X.assign_coords(gene=doses))
     table = model.to_frame()
     assert table["name"][table["mode"] == "gene"].astype(float).tolist() == list(doses)
-    shown = results.item_names(model, 1, np.arange(12))
+    shown = tables.item_names(model, 1, np.arange(12))
     assert shown[:3] == ["84", "28", "9.33"]
     assert list(map(float, shown)) == pytest.approx(doses, rel=0.01)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kinds import HOLDERS, hold, use_small_blocks
+from kinds import HOLDERS, hold, use_small_tiles
 
 from tensorclust_nb.tensor import dense, sparse
 from tensorclust_nb.tensor.convert import as_tensor
@@ -11,9 +11,9 @@ CASES = [((9, 7), True), ((9, 6, 11), False), ((5, 1, 6, 4), True)]
 
 
 @pytest.fixture(autouse=True)
-def many_blocks(request, monkeypatch):
+def many_tiles(request, monkeypatch):
     if "small" not in request.node.callspec.id:
-        use_small_blocks(monkeypatch, 100)
+        use_small_tiles(monkeypatch, 100)
 
 
 @pytest.fixture(params=HOLDERS)

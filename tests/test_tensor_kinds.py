@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 import scipy.sparse
 import sparse
-from kinds import hold, use_small_blocks
+from kinds import hold, use_small_tiles
 
-from tensorclust_nb.estimators.inputs import split_names
 from tensorclust_nb.tensor import device
 from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.inputs import split_names
 from tensorclust_nb.tensor.threads import thread_limit
 
 
@@ -86,7 +86,7 @@ def test_a_sparse_array_with_no_entries_or_repeated_ones():
 
 @pytest.mark.parametrize("kind", ["mapped", "hdf5", "netcdf"])
 def test_a_file_is_never_loaded(kind, tmp_path, monkeypatch):
-    use_small_blocks(monkeypatch, 2**14)
+    use_small_tiles(monkeypatch, 2**14)
     cells = np.random.default_rng(0).random((100, 100, 100))
     factors = [np.ones((100, 2))] * 3
     stored = hold(kind, cells, tmp_path)

@@ -15,7 +15,7 @@ from typing import Annotated, Any
 import typer
 
 import tensorclust_nb as tc
-from ..estimators.one_call import METHODS
+from ..estimators.registry import METHODS
 
 # %% ../../nbs/api/cli/package.ipynb #adebd54d
 app = typer.Typer(

@@ -25,15 +25,15 @@ from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
 from ..contracts import optional_module
-from ..estimators.one_call import estimator_class
-from ..estimators.results import as_text, pick_mode
-from tensorclust_nb.estimators.summary import (
+from ..estimators.registry import estimator_class
+from tensorclust_nb.results.summary import (
     dimensions,
     headline,
     mode_heading,
     printable,
     settings,
 )
+from ..results.tables import as_text, pick_mode
 
 # %% ../../nbs/api/cli/jobs.ipynb #ff15c1f0
 _FITTING = (

@@ -14,9 +14,9 @@ import numpy as np
 from ..clustering.labels import indicator
 from ..contracts import Array
 from .compress import Core
-from .ladder import Ladder
 from .model import CPFit, normalise, residual
 from .noise import NoiseScale
+from .rank_path import RankPath
 from ..tensor.algebra import unit_columns
 from ..tensor.interface import Tensor
 
@@ -25,7 +25,7 @@ def tied_fit(
     tensor: Tensor,
     fit: CPFit,
     ties: Mapping[int, Array],
-    choose_rank: Callable[[Ladder], int],
+    choose_rank: Callable[[RankPath], int],
     rng: np.random.Generator,
 ) -> CPFit:
     """Refit with equal rows inside the groups that `ties` gives for some modes."""
@@ -42,8 +42,8 @@ def tied_fit(
         share = tensor.n_observed / tensor.size
         total = fit.rss / share**2 + core.tensor.squared_norm
         noise = replace(noise, n_observed=tensor.size, squared_norm=total)
-    ladder = Ladder(lambda *_: core, noise, rng)
-    ladder.offer(fit)
-    tied = ladder.fit(choose_rank(ladder))
+    path = RankPath(lambda *_: core, noise, rng)
+    path.offer(fit)
+    tied = path.fit(choose_rank(path))
     rss = tied.rss if tensor.observed is None else residual(tensor, tied.scaled())
     return CPFit(*normalise(tied.scaled()), rss, fit.n_iter, fit.converged)

@@ -15,10 +15,10 @@ import pandas as pd
 from ..clustering.distances import nearest_landmarks, squared_distances
 from ..clustering.labels import group_means
 from ..contracts import Array, caution
-from .inputs import split_names
-from .results import as_text
 from ..fitting.plan import Grouping
+from ..results.tables import as_text
 from ..tensor.convert import as_tensor
+from ..tensor.inputs import split_names
 from ..tensor.interface import Tensor
 from ..tensor.streamed import library_of
 

@@ -17,9 +17,10 @@ from sklearn.utils import estimator_html_repr
 
 from .._files import PathLike
 from ..contracts import Array, Block, whole_number
-from . import meaning, results, saving, summary
-from .inputs import resolve_modes, split_names
+from . import saving
+from ..results import descriptions, summary, tables
 from ..tensor.convert import as_tensor
+from ..tensor.inputs import resolve_modes, split_names
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/base.ipynb #bd6fdb66
@@ -45,21 +46,21 @@ class Presentable:
         item's `confidence` and its cluster's `stability` follow, if the model has them.
         Give a `mode` to keep its items only.
         """
-        return results.item_table(self, mode)
+        return tables.item_table(self, mode)
 
     def mean_slices(self, X: Any, mode: int | str | None = None) -> Any:
         """Return each cluster's mean slice of the fitted `X`, as a labelled array.
 
         `mode` is a clustered mode's position or name; by default, the first.
         """
-        return meaning.mean_slices(self, X, mode)
+        return descriptions.mean_slices(self, X, mode)
 
     def block_means(self, X: Any) -> pd.DataFrame:
         """Return the `mean` and the number of observed `cells` of each block of `X`.
 
         A partition has a block for every combination of its modes' clusters.
         """
-        return meaning.block_means(self, X)
+        return descriptions.block_means(self, X)
 
     def describe(
         self, X: Any, mode: int | str | None = None, top: int = 3
@@ -70,17 +71,17 @@ class Presentable:
         typical difference there, in standard deviations. `mean` is its mean within the
         cluster, and `elsewhere` its mean outside.
         """
-        return meaning.describe(self, X, mode, top)
+        return descriptions.describe(self, X, mode, top)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, which `load` reads."""
         saving.save(self, path)
 
     def __str__(self) -> str:
-        return summary.text_summary(self) if results.is_fitted(self) else repr(self)
+        return summary.text_summary(self) if tables.is_fitted(self) else repr(self)
 
     def _repr_html_(self) -> str:
-        show = summary.html_summary if results.is_fitted(self) else estimator_html_repr
+        show = summary.html_summary if tables.is_fitted(self) else estimator_html_repr
         return show(self)
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:

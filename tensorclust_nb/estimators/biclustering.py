@@ -20,9 +20,9 @@ from tensorclust_nb.contracts import (
 )
 from .base import BlockEstimator
 from .gaps import complete_slices
-from .inputs import resolve_modes
 from ..msc.background import restore, restricted
 from ..msc.biclustering import ALGORITHMS, find_bicluster, noise_doubt
+from ..tensor.inputs import resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/biclustering.ipynb #d7479760

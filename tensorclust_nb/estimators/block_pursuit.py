@@ -14,8 +14,8 @@ import numpy as np
 from ..contracts import caution, real_number, whole_number
 from .base import BlockEstimator
 from .gaps import present_slices
-from ..msc.pursuit import Pursuit, pursue_blocks
-from ..msc.robust import robust_tensor
+from ..methods.pursuit.robust import robust_tensor
+from ..methods.pursuit.search import Pursuit, pursue_blocks
 
 # %% ../../nbs/api/estimators/block_pursuit.ipynb #2a21b254
 class BlockPursuit(BlockEstimator):

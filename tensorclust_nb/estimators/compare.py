@@ -17,8 +17,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import adjusted_rand_score
 
 from ..contracts import caution
-from .one_call import estimator_class
-from .results import clustered_modes, labels_of, members
+from .registry import estimator_class
+from ..results.tables import clustered_modes, labels_of, members
 
 # %% ../../nbs/api/estimators/compare.ipynb #689ae5f5
 @dataclass(frozen=True, repr=False)

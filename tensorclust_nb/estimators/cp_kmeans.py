@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from ..baselines.power import no_components
 from ..contracts import one_of
 from ..cp.als import als
-from ..cp.ladder import Ladder
 from ..cp.model import CPFit, random_factors
 from ..cp.published import fused_orth_als
+from ..cp.rank_path import RankPath
 from .comparison_base import FactorEstimator, is_selector
-from .inputs import given_rank
-from ..fitting.search import rank_ladder, rank_problem
+from ..fitting.search import rank_path, rank_problem
+from ..methods.power import no_components
 from ..plugins import registry
+from ..tensor.inputs import given_rank
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/cp_kmeans.ipynb #c842519e
@@ -108,15 +108,13 @@ class CPKMeans(FactorEstimator):
             raise ValueError(
                 "algorithm='orth_als' cannot handle missing cells; 'als' can."
             )
-        ladder = rank_ladder(tensor, seed)
-        rank = self._choose_rank(tensor, ladder, seed)
+        path = rank_path(tensor, seed)
+        rank = self._choose_rank(tensor, path, seed)
         if rank == 0:
             return no_components(tensor)
         if self.algorithm == "als":
-            start = ladder.fit(rank)
-            return als(
-                tensor, start.factors, ladder.noise, self.max_iter, rss=start.rss
-            )
+            start = path.fit(rank)
+            return als(tensor, start.factors, path.noise, self.max_iter, rss=start.rss)
         rng = np.random.default_rng(seed)
         starts = (random_factors(tensor.shape, rank, rng) for _ in range(self.n_init))
         fits = (
@@ -124,10 +122,10 @@ class CPKMeans(FactorEstimator):
         )
         return min(fits, key=lambda fit: fit.rss)
 
-    def _choose_rank(self, tensor: Tensor, ladder: Ladder, seed: int) -> int:
+    def _choose_rank(self, tensor: Tensor, path: RankPath, seed: int) -> int:
         if not is_selector(self.rank):
             return given_rank(self.rank, self.shape_)
         select = registry.selector("rank", self.rank, "rank")
-        selection = select(rank_problem(tensor, ladder, self.max_rank, seed))
+        selection = select(rank_problem(tensor, path, self.max_rank, seed))
         self.selections_["rank"] = selection
         return int(selection.value)

@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..baselines.dynamic import Deflation
-from ..baselines.power import Structure
 from ..contracts import real_number
 from ..cp.model import CPFit
 from .comparison_base import FactorEstimator
-from .inputs import given_rank, resolve_modes
+from ..methods.dynamic import Deflation
+from ..methods.power import Structure
 from ..plugins import registry
+from ..tensor.inputs import given_rank, resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/dynamic_clustering.ipynb #87967582

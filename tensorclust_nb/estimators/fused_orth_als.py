@@ -17,7 +17,6 @@ from ..contracts import Array, caution, whole_number
 from .assigning import nearest_group, place, read_slices
 from .base import PartitionEstimator
 from .fused_lasso import fused_lasso_path
-from .inputs import resolve_modes
 from .planning import make_plan, progress_bar
 from ..fitting.cautions import group_cautions, model_cautions
 from ..fitting.plan import Grouping, Outcome, Plan
@@ -26,6 +25,7 @@ from ..fitting.published import fit_published
 from ..fitting.refined import fit_refined
 from ..fitting.review import review_groups
 from ..tensor.algebra import cp_to_array
+from ..tensor.inputs import resolve_modes
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
 

@@ -14,9 +14,9 @@ from typing import Any
 from tqdm import tqdm
 
 from ..contracts import WeightGraph, one_of, real_number, whole_number
-from .inputs import given_rank, resolve_modes
 from ..fitting.plan import Plan
 from ..plugins import registry
+from ..tensor.inputs import given_rank, resolve_modes
 
 # %% ../../nbs/api/estimators/planning.ipynb #97a0da2b
 _PAPER = {"rank": "elbow", "lam": "ebic", "count": "gap"}

@@ -23,15 +23,15 @@ from ..clustering.geometry import Geometry
 from ..clustering.hierarchy import Hierarchy
 from ..contracts import Array, Selection, caution
 from ..cp.slice_space import SliceSpace
-from .one_call import METHODS, estimator_class
-from tensorclust_nb.estimators.results import (
+from .registry import METHODS, estimator_class
+from ..fitting.plan import Grouping
+from ..fitting.preprocess import Preprocessing, SliceStep
+from tensorclust_nb.results.tables import (
     as_text,
     clustered_modes,
     finds_blocks,
     members,
 )
-from ..fitting.plan import Grouping
-from ..fitting.preprocess import Preprocessing, SliceStep
 
 # %% ../../nbs/api/estimators/saving.ipynb #47f861a8
 _FORMAT = 1

@@ -12,15 +12,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..baselines.block_means import BlockTable, Penalty
-from tensorclust_nb.baselines.block_model import (
-    BlockFit,
-    BlockSearch,
-    Labels,
-    choose_penalty,
-    evaluate,
-    lowest_bic,
-)
 from ..contracts import Array, Block, Selection, real_number
 from ..cp.noise import NoiseScale
 from tensorclust_nb.estimators.comparison_base import (
@@ -29,6 +20,15 @@ from tensorclust_nb.estimators.comparison_base import (
     is_selector,
     select_count,
     voting_items,
+)
+from ..methods.block_means import BlockTable, Penalty
+from tensorclust_nb.methods.block_model import (
+    BlockFit,
+    BlockSearch,
+    Labels,
+    choose_penalty,
+    evaluate,
+    lowest_bic,
 )
 from ..plugins import registry
 from ..tensor.interface import Tensor

@@ -18,7 +18,7 @@ from ..cp.model import CPFit, random_factors
 from ..cp.published import fused_orth_als
 from ..cp.slice_space import SliceSpace
 from .plan import Grouping, Outcome, Plan, decide
-from .search import choose_rank, lam_grid, rank_ladder
+from .search import choose_rank, lam_grid, rank_path
 from ..selection.penalty import distinct_values
 from ..selection.problems import CountProblem, LamProblem
 from ..tensor.interface import Tensor
@@ -58,9 +58,9 @@ def _grouping(
 # %% ../../nbs/api/fitting/published.ipynb #11d4fa97
 def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
     """Run Fused-Orth-ALS as published."""
-    ladder = rank_ladder(tensor, plan.seed)
-    noise, rank = ladder.noise, choose_rank(tensor, ladder, plan)
-    plain = ladder.fit(max(rank.value, 1))
+    path = rank_path(tensor, plan.seed)
+    noise, rank = path.noise, choose_rank(tensor, path, plan)
+    plain = path.fit(max(rank.value, 1))
     variance = noise.variance(plain.rss, plain.rank)
     graphs = {
         k: mode_graph(plan.graphs[k], plain.factors[k], tensor.shape)

@@ -15,10 +15,10 @@ from ..contracts import Array, Graph, Selection
 from ..cp.als import als
 from ..cp.excerpt import excerpt
 from ..cp.fusion import Fusion, fused_sweep, mode_graph
-from ..cp.ladder import Ladder
 from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
 from ..cp.polish import tied_fit
+from ..cp.rank_path import RankPath
 from tensorclust_nb.fitting.groups import (
     Items,
     group_items,
@@ -27,7 +27,7 @@ from tensorclust_nb.fitting.groups import (
     reassign,
 )
 from .plan import Grouping, Outcome, Plan, decide
-from .search import choose_rank, rank_ladder, slice_lam_problem
+from .search import choose_rank, rank_path, slice_lam_problem
 from ..graphs.builders import knn
 from ..selection.problems import LamProblem
 from ..tensor.interface import Tensor
@@ -36,9 +36,9 @@ from ..tensor.interface import Tensor
 def _search(tensor: Tensor, plan: Plan) -> tuple[Selection, list[Array], float | None]:
     """Return the rank, a start, and the start's residual if that is known."""
     part, kept = excerpt(tensor, np.random.default_rng(plan.seed))
-    ladder = rank_ladder(part, plan.seed)
-    rank = choose_rank(part, ladder, plan)
-    fit = ladder.fit(max(rank.value, 1))
+    path = rank_path(part, plan.seed)
+    rank = choose_rank(part, path, plan)
+    fit = path.fit(max(rank.value, 1))
     if part is tensor:
         return rank, fit.factors, fit.rss
     start = [np.zeros((length, fit.rank)) for length in tensor.shape]
@@ -68,10 +68,10 @@ def _polish(
 
     free_edge = NoiseScale.of(tensor).edge
 
-    def rank_of(ladder: Ladder) -> int:
-        rank, noise = fit.rank, ladder.noise
+    def rank_of(path: RankPath) -> int:
+        rank, noise = fit.rank, path.noise
         while plan.grow and rank < min(plan.max_rank, 30):
-            before, after = ladder.rss(rank), ladder.rss(rank + 1)
+            before, after = path.rss(rank), path.rss(rank + 1)
             gain = (before - after) / noise.variance(after, rank + 1)
             if before <= noise.floor or not noise.edge < gain < 2 * free_edge:
                 break

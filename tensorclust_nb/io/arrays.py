@@ -19,7 +19,7 @@ import pandas as pd
 import xarray as xr
 
 from ..contracts import Array, optional_module
-from ..estimators.inputs import distinct_names
+from ..tensor.inputs import distinct_names
 
 # %% ../../nbs/api/io/arrays.ipynb #d73ff749
 _LARGE = 2**28

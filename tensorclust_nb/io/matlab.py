@@ -15,7 +15,7 @@ from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
 
 from ..contracts import optional_module
-from ..estimators.cubes import assemble
+from ..tensor.coordinates import assemble
 
 # %% ../../nbs/api/io/matlab.ipynb #9e3c7ca8
 def _from_cells(cells: list[Any]) -> Any:

@@ -14,12 +14,12 @@ import numpy as np
 import xarray as xr
 
 from ..contracts import Array
-from ..estimators.cubes import assemble, combine_repeats, first_repeat
-from ..estimators.inputs import distinct_names
 from .columns import Column, as_values, decimal_mark
 from .layout import Layout, choose_layout, describes
 from .names import as_items
 from .sheets import Table
+from ..tensor.coordinates import assemble, combine_repeats, first_repeat
+from ..tensor.inputs import distinct_names
 
 # %% ../../nbs/api/io/tables.ipynb #57beeea2
 @dataclass(frozen=True)

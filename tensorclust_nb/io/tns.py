@@ -13,9 +13,9 @@ import numpy as np
 import xarray as xr
 
 from ..contracts import Array, caution
-from ..estimators.cubes import assemble, combine_repeats, first_repeat
 from .sheets import OPENERS
 from .tables import TableOptions
+from ..tensor.coordinates import assemble, combine_repeats, first_repeat
 
 # %% ../../nbs/api/io/tns.ipynb #a9dca6fc
 def _numbers(path: Path) -> tuple[Array, list[int] | None]:

@@ -17,13 +17,13 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from ..contracts import Array
-from tensorclust_nb.estimators.results import (
+from ..results.summary import printable
+from tensorclust_nb.results.tables import (
     finds_blocks,
     item_names,
     labels_of,
     per_mode,
 )
-from ..estimators.summary import printable
 
 # %% ../../nbs/api/plots/common.ipynb #b7bd39bf
 # Tableau's twenty colours, dark ones first, without the greys: grey means no cluster.

@@ -13,20 +13,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from ..contracts import Array
-from ..estimators.inputs import resolve_modes
-from tensorclust_nb.estimators.meaning import (
-    fitted_tensor,
-    membership,
-    ratio,
-    sums_and_counts,
-)
-from tensorclust_nb.estimators.results import (
-    finds_blocks,
-    item_names,
-    members,
-    outsiders,
-    pick_mode,
-)
 from tensorclust_nb.plots.common import (
     axes,
     colours,
@@ -36,6 +22,20 @@ from tensorclust_nb.plots.common import (
     ordering,
     plain,
 )
+from tensorclust_nb.results.descriptions import (
+    fitted_tensor,
+    membership,
+    ratio,
+    sums_and_counts,
+)
+from tensorclust_nb.results.tables import (
+    finds_blocks,
+    item_names,
+    members,
+    outsiders,
+    pick_mode,
+)
+from ..tensor.inputs import resolve_modes
 
 # %% ../../nbs/api/plots/data.ipynb #d5174901
 def _other_mode(model: Any, mode: int, argument: str, other: Any) -> int:

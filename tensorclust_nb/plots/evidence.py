@@ -14,8 +14,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from ..contracts import Array
-from ..estimators.results import labels_of, pick_mode
-from ..estimators.summary import rounded
 from ..msc.scores import similarities
 from tensorclust_nb.plots.common import (
     Ordering,
@@ -28,6 +26,8 @@ from tensorclust_nb.plots.common import (
     plain,
     required,
 )
+from ..results.summary import rounded
+from ..results.tables import labels_of, pick_mode
 
 # %% ../../nbs/api/plots/evidence.ipynb #36ac74f7
 def _lambda_axis(ax: Axes, lams: Array) -> None:

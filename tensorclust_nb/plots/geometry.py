@@ -16,14 +16,6 @@ from matplotlib.patheffects import withStroke
 from scipy.cluster.hierarchy import dendrogram
 
 from ..contracts import Array
-from ..estimators.inputs import resolve_modes
-from tensorclust_nb.estimators.results import (
-    item_names,
-    labels_of,
-    list_items,
-    per_mode,
-    pick_mode,
-)
 from tensorclust_nb.plots.common import (
     axes,
     colours,
@@ -34,6 +26,14 @@ from tensorclust_nb.plots.common import (
     plain,
     required,
 )
+from tensorclust_nb.results.tables import (
+    item_names,
+    labels_of,
+    list_items,
+    per_mode,
+    pick_mode,
+)
+from ..tensor.inputs import resolve_modes
 
 # %% ../../nbs/api/plots/geometry.ipynb #46a89e2b
 def factors(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:

@@ -14,8 +14,8 @@ import pandas as pd
 
 from .. import plots
 from .._files import PathLike, replacing
-from ..estimators import results, summary
 from .page import Part, Section, cell, picture, render
+from ..results import summary, tables
 
 # %% ../../nbs/api/report/content.ipynb #bcbdd20e
 _WIDE, _HALF, _SMALL = (10.4, 5.2), (5.6, 4.6), (5.6, 3.2)
@@ -29,7 +29,7 @@ def _folded(caption: str, table: pd.DataFrame) -> Part:
 
 # %% ../../nbs/api/report/content.ipynb #ee96f54e
 def _overview(model: Any, X: Any) -> Iterator[Part]:
-    if results.finds_blocks(model):
+    if tables.finds_blocks(model):
         for heading, table in summary.sections(model, limit=30):
             yield Part(heading, table=table)
     caption = "The data, with the items sorted by cluster. Grey cells are missing."
@@ -53,15 +53,15 @@ def _distinctions(model: Any, X: Any, mode: int) -> pd.DataFrame:
 
 
 def _clusters(model: Any, X: Any, mode: int) -> Iterator[Part]:
-    name, groups = model.mode_names_[mode], results.members(model, mode)
-    if not results.finds_blocks(model):
-        table = results.cluster_table(model, limit=20)
+    name, groups = model.mode_names_[mode], tables.members(model, mode)
+    if not tables.finds_blocks(model):
+        table = tables.cluster_table(model, limit=20)
         table = table[table["mode"] == name].drop(columns="mode")
         caption = (
             "Stability is how well a cluster holds together under resampling, "
             "and confidence how often its items stay in it. Both run from 0 to 1."
         )
-        has_trust = results.per_mode(model, "stability_", mode) is not None
+        has_trust = tables.per_mode(model, "stability_", mode) is not None
         yield Part(caption if has_trust else "", table=table.head(_MOST_ROWS))
     if groups and len(groups[0]) < model.shape_[mode]:
         if len(table := _distinctions(model, X, mode)):
@@ -77,7 +77,7 @@ def _clusters(model: Any, X: Any, mode: int) -> Iterator[Part]:
             caption = "Each cluster's mean slice, with the items in their own order."
             yield picture(caption, size, plots.mean_slices, model, X, mode)
         caption, modes = "Each cluster's mean along another mode.", [mode]
-        if results.finds_blocks(model):
+        if tables.finds_blocks(model):
             caption = "The mean of each item, over a block's items in the other modes."
             modes = [int(mode == 0), mode]
         yield picture(caption, (10.4, 3.8), plots.profiles, model, X, *modes)
@@ -90,7 +90,7 @@ def _has_curve(model: Any, key: str) -> bool:
 
 def _evidence(model: Any, mode: int) -> Iterator[Part]:
     def has(attribute: str) -> bool:
-        entry = results.per_mode(model, attribute, mode)
+        entry = tables.per_mode(model, attribute, mode)
         return entry is not None and len(getattr(entry, "linkage", entry)) > 0
 
     tall = (5.6, max(4.6, 0.16 * min(model.shape_[mode], 40)))
@@ -148,7 +148,7 @@ def write_report(
         Sentences to show prominently, such as the warnings of the fit.
     """
     sections, items = [Section("Overview", list(_overview(model, X)))], model.to_frame()
-    for mode in results.clustered_modes(model):
+    for mode in tables.clustered_modes(model):
         name = model.mode_names_[mode]
         listed = items[items["mode"] == name].drop(columns="mode")
         listed = listed.sort_values(
@@ -156,7 +156,7 @@ def write_report(
         )
         parts = [*_clusters(model, X, mode), *_evidence(model, mode)]
         heading = (
-            name if results.finds_blocks(model) else summary.mode_heading(model, mode)
+            name if tables.finds_blocks(model) else summary.mode_heading(model, mode)
         )
         sections.append(Section(heading, [*parts, _folded("Every item", listed)]))
     sections.append(Section("Method", list(_method(model))))

@@ -16,17 +16,17 @@ import numpy as np
 
 from ..contracts import Array
 from .algebra import khatri_rao
-from .blocked import prepare
 from .interface import Columns, SliceSpectra
 from .jobs import Job
 from .spectra import slice_spectra
 from .steps import gaps_as_zero
 from .streamed import StreamedTensor
 from .tasks import finish, halves
+from .tiled import prepare
 
 # %% ../../nbs/api/tensor/dense.ipynb #f64d7981
 SMALL = 2**21  # Up to this many cells, a copy is cheaper than repeating the work.
-_ONE_BLOCK = 2**18
+_ONE_TILE = 2**18
 
 # %% ../../nbs/api/tensor/dense.ipynb #efa9016d
 @dataclass(eq=False, repr=False)
@@ -38,7 +38,7 @@ class DenseTensor(StreamedTensor):
         if self.size <= SMALL and not self._is_plain():
             self.array = self._cells()
             self.chain, self.indices = (), [None] * self.ndim
-        if self.size <= _ONE_BLOCK:
+        if self.size <= _ONE_TILE:
             # At this size float32 saves no time, and would cost digits in residuals.
             self.array = np.asarray(self.array, np.float64)
 
@@ -60,7 +60,7 @@ class DenseTensor(StreamedTensor):
         return cells.reshape(prod(self.shape[:cut]), -1), cut
 
     def _in_one_piece(self, job: Job) -> bool:
-        if self.size <= _ONE_BLOCK:
+        if self.size <= _ONE_TILE:
             return not self._zero_gaps(job)
         is_lean = 12 * job.scratch <= self.size
         return is_lean and self._is_plain() and not self._has_gaps()
@@ -81,7 +81,7 @@ class DenseTensor(StreamedTensor):
     def sweep(
         self, factors: Sequence[Array], update: Callable[[int, Array], Array]
     ) -> list[Array]:
-        if self.size > _ONE_BLOCK:
+        if self.size > _ONE_TILE:
             return super().sweep(factors, update)
         factors, (matrix, cut) = list(factors), self._as_matrix
         sides = range(cut), range(cut, self.ndim)

@@ -17,10 +17,10 @@ import numpy as np
 from array_api_compat import device
 
 from ..contracts import Array
-from .blocked import BlockedTensor, prepare
 from .jobs import Job, Piece
 from .steps import beside, namespace, to_host
 from .streamed import as_floats, refuse_to_load
+from .tiled import TiledTensor, prepare
 from .windows import Window, cut, visits
 
 # %% ../../nbs/api/tensor/device.ipynb #1720eab6
@@ -28,14 +28,14 @@ _VIEW_CELLS = 2**28
 _COPY_CELLS = 2**25
 
 
-def _as_floats(block: Any) -> Any:
-    xp = namespace(block)
-    is_narrow = xp.isdtype(block.dtype, "real floating") and block.dtype != xp.float64
-    return xp.astype(block, xp.float32 if is_narrow else xp.float64, copy=False)
+def _as_floats(tile: Any) -> Any:
+    xp = namespace(tile)
+    is_narrow = xp.isdtype(tile.dtype, "real floating") and tile.dtype != xp.float64
+    return xp.astype(tile, xp.float32 if is_narrow else xp.float64, copy=False)
 
 # %% ../../nbs/api/tensor/device.ipynb #6184efea
 @dataclass(eq=False, repr=False)
-class DeviceTensor(BlockedTensor):
+class DeviceTensor(TiledTensor):
     """An array of a library that follows the array API."""
 
     def _windows(self, job: Job) -> list[Window]:
@@ -50,12 +50,12 @@ class DeviceTensor(BlockedTensor):
     def _pieces(self, job: Job) -> Iterator[Piece]:
         xp, zero_gaps = namespace(self.array), self._zero_gaps(job)
         for stored, window, picks in visits(self._windows(job), self.indices):
-            block = self.array[stored]
+            tile = self.array[stored]
             for mode, kept in enumerate(picks):
                 if kept is not None:
-                    block = xp.take(block, beside(block, kept, xp.int64), axis=mode)
-            block = prepare(_as_floats(block), window, self.chain, zero_gaps)
-            yield from job(block, window)
+                    tile = xp.take(tile, beside(tile, kept, xp.int64), axis=mode)
+            tile = prepare(_as_floats(tile), window, self.chain, zero_gaps)
+            yield from job(tile, window)
 
     def _gather(self, job: Job) -> list[Array]:
         pieces = ((place, to_host(piece)) for place, piece in self._pieces(job))

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from ..contracts import Array
-from .blocked import BlockedTensor, prepare
 from .jobs import Job, Piece
 from .steps import Step
 from .streamed import as_floats, refuse_to_load
 from .threads import thread_limit
+from .tiled import TiledTensor, prepare
 
 # %% ../../nbs/api/tensor/distributed.ipynb #3ddaa77d
 _FAN_IN = 8
@@ -45,7 +45,7 @@ def _merge(task: tuple[Job, Any, Any], *lists: list[Piece]) -> list[Piece]:
 
 # %% ../../nbs/api/tensor/distributed.ipynb #f60ae267
 @dataclass(eq=False, repr=False)
-class DaskTensor(BlockedTensor):
+class DaskTensor(TiledTensor):
     """A Dask array of NumPy chunks, computed by the scheduler in force."""
 
     def _chunked_for(self, job: Job) -> Any:

@@ -42,47 +42,47 @@ def _slabs(plan: Array, result_size: int) -> tuple[int, int, int]:
     return best
 
 
-def _span(block: Array) -> Array:
-    """View the memory from the block's first cell to its last as a vector."""
-    if block.flags.forc:
-        cells = block.ravel("K")
+def _span(tile: Array) -> Array:
+    """View the memory from the tile's first cell to its last as a vector."""
+    if tile.flags.forc:
+        cells = tile.ravel("K")
         cells.flags.writeable = False
         return cells
-    reach = sum((n - 1) * s for n, s in zip(block.shape, block.strides, strict=True))
-    size = block.itemsize
-    return as_strided(block, (reach // size + 1,), (size,), writeable=False)
+    reach = sum((n - 1) * s for n, s in zip(tile.shape, tile.strides, strict=True))
+    size = tile.itemsize
+    return as_strided(tile, (reach // size + 1,), (size,), writeable=False)
 
 
-def _stack(block: Array, factors: Sequence[Array | None]) -> tuple[Array, int]:
+def _stack(tile: Array, factors: Sequence[Array | None]) -> tuple[Array, int]:
     """Stack the factors, padded to whole vectors, and return their rank too."""
     summed = [factor for factor in factors if factor is not None]
-    rank, lanes = summed[0].shape[1], VECTOR_BYTES // block.itemsize
+    rank, lanes = summed[0].shape[1], VECTOR_BYTES // tile.itemsize
     if [f.shape for f in summed] != [
-        (n, rank) for n, f in zip(block.shape, factors, strict=True) if f is not None
+        (n, rank) for n, f in zip(tile.shape, factors, strict=True) if f is not None
     ]:
         shapes = [f.shape for f in summed]
-        raise ValueError(f"Factors of shapes {shapes} do not fit shape {block.shape}.")
-    stack = np.zeros((sum(map(len, summed)), -(-rank // lanes) * lanes), block.dtype)
+        raise ValueError(f"Factors of shapes {shapes} do not fit shape {tile.shape}.")
+    stack = np.zeros((sum(map(len, summed)), -(-rank // lanes) * lanes), tile.dtype)
     np.concatenate(summed, out=stack[:, :rank])
     return stack, rank
 
 # %% ../../nbs/api/tensor/products.ipynb #0b851616
-def contract(block: Array, factors: Sequence[Array | None]) -> Array:
+def contract(tile: Array, factors: Sequence[Array | None]) -> Array:
     """Sum each mode against its factor, column by column; None keeps the mode.
 
-    `block` is float32 or float64, with no negative stride. The result has its type, and
+    `tile` is float32 or float64, with no negative stride. The result has its type, and
     the kept modes followed by the columns. At least one mode is kept and one summed.
     """
     kept = tuple(k for k, factor in enumerate(factors) if factor is None)
-    stack, rank = _stack(block, factors)
-    shape = (*(block.shape[k] for k in kept), stack.shape[1])
-    if not (rank and block.size):
-        return np.zeros((*shape[:-1], rank), block.dtype)
-    strides = tuple(stride // block.itemsize for stride in block.strides)
-    plan, axes = plan_patches(block.shape, strides, kept)
+    stack, rank = _stack(tile, factors)
+    shape = (*(tile.shape[k] for k in kept), stack.shape[1])
+    if not (rank and tile.size):
+        return np.zeros((*shape[:-1], rank), tile.dtype)
+    strides = tuple(stride // tile.itemsize for stride in tile.strides)
+    plan, axes = plan_patches(tile.shape, strides, kept)
     axis, thickness, count = _slabs(plan, prod(shape))
-    outs = np.empty((1 if plan[axis, 4] < 0 else count, prod(shape)), block.dtype)
-    work = (_span(block), plan, axes, stack, outs, (axis, thickness))
+    outs = np.empty((1 if plan[axis, 4] < 0 else count, prod(shape)), tile.dtype)
+    work = (_span(tile), plan, axes, stack, outs, (axis, thickness))
     counter = np.zeros(1, np.int64)
     thread_map(lambda _: add_slabs(*work, counter), range(min(count, n_threads())))
     out = outs[0] if len(outs) == 1 else outs.sum(axis=0)

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ..contracts import Array
-from . import backdrop, entries, steps
+from . import entries, fill_value, steps
 from .algebra import cp_to_array
 from .interface import Columns, SliceMoments, SliceSpectra, Tensor
 from .sparse_spectra import sparse_spectra
@@ -57,7 +57,7 @@ def _hidden_cells(shape: tuple[int, ...], fraction: float, seed: int) -> Array:
 # %% ../../nbs/api/tensor/sparse.ipynb #32bbebdc
 @dataclass(eq=False, repr=False)
 class SparseTensor(Tensor):
-    """Distinct cells with their values, over a backdrop; None there means missing."""
+    """Distinct cells with their values, over a fill value; None there means missing."""
 
     shape: tuple[int, ...]
     coords: Array  # (modes, entries)
@@ -67,11 +67,11 @@ class SparseTensor(Tensor):
 
     @cached_property
     def _model(self) -> list[Array]:
-        return backdrop.constant(self.shape, 0) if self.rest is None else self.rest
+        return fill_value.constant(self.shape, 0) if self.rest is None else self.rest
 
     def _group(self, kept: list[int]) -> entries.Grouped:
         excess = np.where(np.isnan(self.values), 0, self.values)
-        excess -= backdrop.values_at(self._model, self.coords)
+        excess -= fill_value.values_at(self._model, self.coords)
         return entries.group(self.coords, excess, self.shape, kept)
 
     def _slices(self, mode: int) -> entries.Grouped:
@@ -82,7 +82,7 @@ class SparseTensor(Tensor):
     def _moments(self) -> list[SliceMoments]:
         seen = ~np.isnan(self.values)
         values = np.where(seen, self.values, 0)
-        under = backdrop.values_at(self._model, self.coords)
+        under = fill_value.values_at(self._model, self.coords)
         tables = []
         for mode, length in enumerate(self.shape):
             index = self.coords[mode].astype(np.intp)
@@ -94,7 +94,7 @@ class SparseTensor(Tensor):
             np.fmax.at(high, index, self.values)
             if self.rest is not None:
                 unstored = float(self.size // length) - np.bincount(index, None, length)
-                total, energy, least, most = backdrop.slice_summaries(self.rest, mode)
+                total, energy, least, most = fill_value.slice_summaries(self.rest, mode)
                 some = unstored > 0
                 counts += unstored
                 sums += some * (total - np.bincount(index, under, length))
@@ -116,7 +116,7 @@ class SparseTensor(Tensor):
         usual = float(self.rest is not None)
         odd = np.isnan(self.values) == usual
         values = np.full(odd.sum(), 1 - usual)
-        rest = backdrop.constant(self.shape, usual)
+        rest = fill_value.constant(self.shape, usual)
         return SparseTensor(self.shape, self.coords[:, odd], values, rest)
 
     def unfolding_products(
@@ -125,7 +125,7 @@ class SparseTensor(Tensor):
         check_tables(self.shape, factors)
         return [
             entries.unfolding_product(self._slices(k), _drop(factors, k))
-            + backdrop.unfolding_product(self._model, factors, k)
+            + fill_value.unfolding_product(self._model, factors, k)
             for k in (range(self.ndim) if modes is None else modes)
         ]
 
@@ -163,7 +163,7 @@ class SparseTensor(Tensor):
         )
         own = self._model[mode]
         cross = entries.unfolding_product(grouped, _drop(self._model, mode))
-        both = cross + backdrop.unfolding_product(self._model, self._model, mode)
+        both = cross + fill_value.unfolding_product(self._model, self._model, mode)
         left, right = np.hstack([both, own]), np.hstack([own, cross])
         if vectors is None:
             return (rows @ rows.T).toarray() + left @ right.T
@@ -192,22 +192,22 @@ class SparseTensor(Tensor):
         return SparseTensor(tuple(shape), coords, values, rest)
 
     def log1p(self) -> Tensor:
-        level = backdrop.level(self._model)
+        level = fill_value.level(self._model)
         if level is None:
             raise ValueError("X is sparse: take log1p before centring or filling it.")
-        rest = self.rest and backdrop.constant(self.shape, np.log1p(level))
+        rest = self.rest and fill_value.constant(self.shape, np.log1p(level))
         return replace(self, values=np.log1p(self.values), rest=rest)
 
     def standardised(self, mode: int, offsets: Array, scales: Array) -> Tensor:
         index = self.coords[mode]
         offsets, scales = (np.full(self.shape[mode], v) for v in (offsets, scales))
         values = (self.values - offsets[index]) / scales[index]
-        rest = self.rest and backdrop.standardised(self.rest, mode, offsets, scales)
+        rest = self.rest and fill_value.standardised(self.rest, mode, offsets, scales)
         return replace(self, values=values, rest=rest)
 
     def filled(self, factors: Sequence[Array]) -> Tensor:
         values, gaps = self.values.copy(), np.isnan(self.values)
-        values[gaps] = backdrop.values_at(factors, self.coords[:, gaps])
+        values[gaps] = fill_value.values_at(factors, self.coords[:, gaps])
         return replace(
             self, values=values, rest=self.rest or [f.copy() for f in factors]
         )
@@ -240,5 +240,5 @@ def from_entries(
         firsts = np.flatnonzero(np.diff(ids[order], prepend=-1))
         coords = coords[:, order[firsts]]
         values = np.add.reduceat(values[order], firsts, dtype=values.dtype)
-    rest = None if np.isnan(fill) else backdrop.constant(shape, fill)
+    rest = None if np.isnan(fill) else fill_value.constant(shape, fill)
     return SparseTensor(shape, coords, np.asarray(values, np.float64), rest)

@@ -49,7 +49,7 @@ def _top_pairs(
 def sparse_spectra(
     entries: Grouped, model: Sequence[Array], mode: int, n_pairs: int, columns: Columns
 ) -> SliceSpectra:
-    """Return the spectra of the slices of `entries` plus the backdrop `model`."""
+    """Return the spectra of the slices of `entries` plus the fill value `model`."""
     *tall, wide = (factor for k, factor in enumerate(model) if k != mode)
     lengths, rank = [len(factor) for factor in tall], wide.shape[1]
     shape = (len(model[mode]), min(n_pairs, len(wide)), len(wide))

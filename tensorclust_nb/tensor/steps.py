@@ -28,15 +28,15 @@ from ..contracts import Array
 from .windows import Window, rows_in
 
 # %% ../../nbs/api/tensor/steps.ipynb #bf92b08c
-def namespace(block: Any) -> Any:
-    """Return the array API of the library that holds `block`."""
-    return np if isinstance(block, np.ndarray) else array_namespace(block)
+def namespace(tile: Any) -> Any:
+    """Return the array API of the library that holds `tile`."""
+    return np if isinstance(tile, np.ndarray) else array_namespace(tile)
 
 
-def beside(block: Any, values: Array, dtype: Any = None) -> Any:
-    """Copy a small NumPy array to the block's device, in the block's type."""
-    dtype = block.dtype if dtype is None else dtype
-    return namespace(block).asarray(values.copy(), dtype=dtype, device=device(block))
+def beside(tile: Any, values: Array, dtype: Any = None) -> Any:
+    """Copy a small NumPy array to the tile's device, in the tile's type."""
+    dtype = tile.dtype if dtype is None else dtype
+    return namespace(tile).asarray(values.copy(), dtype=dtype, device=device(tile))
 
 
 def to_host(values: Any) -> Array:
@@ -54,13 +54,13 @@ def _along(mode: int, ndim: int, values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Step:
-    """A change to every cell: `func(block, tables)` returns a new block."""
+    """A change to every cell: `func(tile, tables)` returns a new tile."""
 
     func: Callable[[Any, Any], Any]
     tables: Sequence[Array | None]
 
-    def __call__(self, block: Any, window: Window) -> Any:
-        return self.func(block, rows_in(window, self.tables))
+    def __call__(self, tile: Any, window: Window) -> Any:
+        return self.func(tile, rows_in(window, self.tables))
 
     def take(self, indices: Sequence[Array | None]) -> "Step":
         """Return the step for a subset of the items."""
@@ -76,49 +76,49 @@ def _zero_nan(cells: Array) -> None:
         cells[i] = cells[i] if cells[i] == cells[i] else 0
 
 # %% ../../nbs/api/tensor/steps.ipynb #8e3292de
-def gaps_as_zero(block: Any) -> Any:
-    """Return a copy of the block with 0 for NaN."""
-    xp = namespace(block)
+def gaps_as_zero(tile: Any) -> Any:
+    """Return a copy of the tile with 0 for NaN."""
+    xp = namespace(tile)
     if xp is not np:
-        return xp.where(xp.isnan(block), beside(block, np.zeros(())), block)
-    block = block.copy("K")
-    _zero_nan(block.ravel("K"))
-    return block
+        return xp.where(xp.isnan(tile), beside(tile, np.zeros(())), tile)
+    tile = tile.copy("K")
+    _zero_nan(tile.ravel("K"))
+    return tile
 
 
-def log_of_one_plus(block: Any, tables: Any) -> Any:
+def log_of_one_plus(tile: Any, tables: Any) -> Any:
     """Return log(1 + x)."""
-    return namespace(block).log1p(block)
+    return namespace(tile).log1p(tile)
 
 
-def shift_and_scale(block: Any, tables: Sequence[Array | None]) -> Any:
+def shift_and_scale(tile: Any, tables: Sequence[Array | None]) -> Any:
     """Subtract a table's first column from its slices, and divide by its second."""
     for mode, table in enumerate(tables):
         if table is not None:
-            block = block - beside(block, _along(mode, block.ndim, table[:, 0]))
-            block /= beside(block, _along(mode, block.ndim, table[:, 1]))
-    return block
+            tile = tile - beside(tile, _along(mode, tile.ndim, table[:, 0]))
+            tile /= beside(tile, _along(mode, tile.ndim, table[:, 1]))
+    return tile
 
 
-def mark_observed(block: Any, tables: Any) -> Any:
+def mark_observed(tile: Any, tables: Any) -> Any:
     """Return 1 where a cell is observed and 0 where it is missing."""
-    return namespace(block).astype(block == block, block.dtype)
+    return namespace(tile).astype(tile == tile, tile.dtype)
 
 
-def fill_from_model(block: Any, factors: Sequence[Array]) -> Any:
+def fill_from_model(tile: Any, factors: Sequence[Array]) -> Any:
     """Replace NaN by the CP model's value."""
-    xp = namespace(block)
-    last = int(np.argmax(block.shape))
-    if xp is np and block.shape[fastest := int(np.argmin(block.strides))] >= 16:
+    xp = namespace(tile)
+    last = int(np.argmax(tile.shape))
+    if xp is np and tile.shape[fastest := int(np.argmin(tile.strides))] >= 16:
         last = fastest
-    others = [k for k in range(block.ndim) if k != last]
-    rows = beside(block, factors[others[0]])
+    others = [k for k in range(tile.ndim) if k != last]
+    rows = beside(tile, factors[others[0]])
     for k in others[1:]:
-        rows = rows[..., None, :] * beside(block, factors[k])
+        rows = rows[..., None, :] * beside(tile, factors[k])
     flat = xp.reshape(rows, (prod(rows.shape[:-1]), rows.shape[-1]))
-    model = flat @ beside(block, factors[last]).T
+    model = flat @ beside(tile, factors[last]).T
     model = xp.moveaxis(xp.reshape(model, (*rows.shape[:-1], -1)), -1, last)
-    return xp.where(xp.isnan(block), model, block)
+    return xp.where(xp.isnan(tile), model, tile)
 
 # %% ../../nbs/api/tensor/steps.ipynb #62b6a1c4
 def item_keys(shape: Sequence[int], seed: int) -> list[Array]:
@@ -133,9 +133,9 @@ def is_hidden(mixed: Any, fraction: float) -> Any:
     return scrambled < min(round((fraction - 0.5) * 2**32), 2**31 - 1)
 
 
-def hide(fraction: float, block: Any, keys: Sequence[Array]) -> Any:
+def hide(fraction: float, tile: Any, keys: Sequence[Array]) -> Any:
     """Replace a share of the cells by NaN."""
-    xp = namespace(block)
-    parts = (_along(mode, block.ndim, key) for mode, key in enumerate(keys))
-    mixed = reduce(xor, (beside(block, part, xp.int32) for part in parts))
-    return xp.where(is_hidden(mixed, fraction), beside(block, np.array(np.nan)), block)
+    xp = namespace(tile)
+    parts = (_along(mode, tile.ndim, key) for mode, key in enumerate(keys))
+    mixed = reduce(xor, (beside(tile, part, xp.int32) for part in parts))
+    return xp.where(is_hidden(mixed, fraction), beside(tile, np.array(np.nan)), tile)
