@@ -187,6 +187,16 @@ def test_steps_compose(case):
     )
 
 
+def test_every_kind_gives_the_cells_of_chosen_items(case):
+    tensor, cells = case
+    indices = [np.array([0, 2, 3]), *[None] * (cells.ndim - 2), np.array([1, 1, 3])]
+    np.testing.assert_array_equal(tensor.cells([None] * cells.ndim), cells)
+    chosen = cells[[0, 2, 3]][..., [1, 1, 3]]
+    np.testing.assert_array_equal(tensor.cells(indices), chosen)
+    changed = tensor.log1p().standardised(0, np.ones(len(cells)), 2.0).cells(indices)
+    np.testing.assert_allclose(changed, (np.log1p(chosen) - 1) / 2, atol=1e-6)
+
+
 def test_every_kind_hides_the_same_cells(case):
     tensor, cells = case
     expected = as_tensor(cells).without(0.3, seed=5).to_numpy("test")

@@ -25,8 +25,4 @@ def excerpt(
         np.sort(rng.choice(full, length, replace=False))
         for full, length in zip(tensor.shape, lengths, strict=True)
     ]
-    part, whole = tensor.take(kept), [None] * tensor.ndim
-    cells = part.project(whole)
-    if part.observed is not None:
-        cells = np.where(part.observed.project(whole) > 0, cells, np.nan)
-    return as_tensor(cells), kept
+    return as_tensor(tensor.cells(kept)), kept

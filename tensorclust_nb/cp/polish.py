@@ -6,28 +6,22 @@
 __all__ = ['tied_fit']
 
 # %% ../../nbs/api/cp/polish.ipynb #7b997b07
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ..clustering.labels import indicator
 from ..contracts import Array
+from .als import als
 from .compress import Core
 from .model import CPFit, normalise, residual
 from .noise import NoiseScale
-from .rank_path import RankPath
 from ..tensor.algebra import unit_columns
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/polish.ipynb #60ed37d1
-def tied_fit(
-    tensor: Tensor,
-    fit: CPFit,
-    ties: Mapping[int, Array],
-    choose_rank: Callable[[RankPath], int],
-    rng: np.random.Generator,
-) -> CPFit:
+def tied_fit(tensor: Tensor, fit: CPFit, ties: Mapping[int, Array]) -> CPFit:
     """Refit with equal rows inside the groups that `ties` gives for some modes."""
     bases = [
         unit_columns(indicator(ties[k]))[0] if k in ties else np.linalg.qr(factor)[0]
@@ -42,8 +36,7 @@ def tied_fit(
         share = tensor.n_observed / tensor.size
         total = fit.rss / share**2 + core.tensor.squared_norm
         noise = replace(noise, n_observed=tensor.size, squared_norm=total)
-    path = RankPath(lambda *_: core, noise, rng)
-    path.offer(fit)
-    tied = path.fit(choose_rank(path))
-    rss = tied.rss if tensor.observed is None else residual(tensor, tied.scaled())
-    return CPFit(*normalise(tied.scaled()), rss, fit.n_iter, fit.converged)
+    tied = als(core.tensor, core.lower(fit.factors), noise, 40)
+    factors = core.lift(tied.scaled())
+    rss = tied.rss if tensor.observed is None else residual(tensor, factors)
+    return CPFit(*normalise(factors), rss, fit.n_iter, fit.converged)

@@ -99,11 +99,6 @@ class RankPath:
         fit = self._fits[rank]
         return replace(fit, factors=self._widened(rank).lift(fit.factors))
 
-    def offer(self, fit: CPFit) -> None:
-        """Start from a known model of the data at its rank."""
-        core = self._widened(fit.rank)
-        self._fits[fit.rank] = als(core.tensor, core.lower(fit.factors), self.noise, 40)
-
     def _widened(self, rank: int) -> Core:
         old = self._core
         if old is not None and rank + 4 <= self._width:

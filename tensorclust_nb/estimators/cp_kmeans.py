@@ -15,8 +15,8 @@ from ..cp.als import als
 from ..cp.model import CPFit, random_factors
 from ..cp.published import fused_orth_als
 from ..cp.rank_path import RankPath
+from ..cp.search import rank_path, rank_problem
 from .comparison_base import FactorEstimator, is_selector
-from ..fitting.search import rank_path, rank_problem
 from ..methods.power import no_components
 from ..plugins import registry
 from ..tensor.inputs import given_rank

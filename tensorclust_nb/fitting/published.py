@@ -15,10 +15,12 @@ from ..clustering.labels import renumber
 from ..contracts import Array
 from ..cp.fusion import Fusion, mode_graph
 from ..cp.model import CPFit, random_factors
+from ..cp.noise import NoiseScale
 from ..cp.published import fused_orth_als
+from ..cp.search import best_fit
 from ..cp.slice_space import SliceSpace
 from .plan import Grouping, Outcome, Plan, decide
-from .search import choose_rank, lam_grid, rank_path
+from .search import lam_grid
 from ..selection.penalty import distinct_values
 from ..selection.problems import CountProblem, LamProblem
 from ..tensor.interface import Tensor
@@ -58,9 +60,16 @@ def _grouping(
 # %% ../../nbs/api/fitting/published.ipynb #11d4fa97
 def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
     """Run Fused-Orth-ALS as published."""
-    path = rank_path(tensor, plan.seed)
-    noise, rank = path.noise, choose_rank(tensor, path, plan)
-    plain = path.fit(max(rank.value, 1))
+    noise = NoiseScale.of(tensor)
+    rank, plain = best_fit(
+        tensor,
+        lambda problem: decide(plan.rank, lambda: problem),
+        plan.max_rank,
+        plan.max_iter,
+        plan.tol,
+        plan.seed,
+        plan.report,
+    )
     variance = noise.variance(plain.rss, plain.rank)
     graphs = {
         k: mode_graph(plan.graphs[k], plain.factors[k], tensor.shape)

@@ -7,18 +7,15 @@ __all__ = ['fit_refined']
 
 # %% ../../nbs/api/fitting/refined.ipynb #8bbed7e0
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 
-from ..contracts import Array, Graph, Selection
-from ..cp.als import als
-from ..cp.excerpt import excerpt
+from ..contracts import Array, Graph
 from ..cp.fusion import Fusion, fused_sweep, mode_graph
 from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
 from ..cp.polish import tied_fit
-from ..cp.rank_path import RankPath
+from ..cp.search import best_fit
 from tensorclust_nb.fitting.groups import (
     Items,
     group_items,
@@ -27,24 +24,10 @@ from tensorclust_nb.fitting.groups import (
     reassign,
 )
 from .plan import Grouping, Outcome, Plan, decide
-from .search import choose_rank, rank_path, slice_lam_problem
+from .search import slice_lam_problem
 from ..graphs.builders import knn
 from ..selection.problems import LamProblem
 from ..tensor.interface import Tensor
-
-# %% ../../nbs/api/fitting/refined.ipynb #49dd0b63
-def _search(tensor: Tensor, plan: Plan) -> tuple[Selection, list[Array], float | None]:
-    """Return the rank, a start, and the start's residual if that is known."""
-    part, kept = excerpt(tensor, np.random.default_rng(plan.seed))
-    path = rank_path(part, plan.seed)
-    rank = choose_rank(part, path, plan)
-    fit = path.fit(max(rank.value, 1))
-    if part is tensor:
-        return rank, fit.factors, fit.rss
-    start = [np.zeros((length, fit.rank)) for length in tensor.shape]
-    for factor, items, rows in zip(start, kept, fit.factors, strict=True):
-        factor[items] = rows
-    return rank, start, None
 
 # %% ../../nbs/api/fitting/refined.ipynb #01a97f43
 def _lam_problem(
@@ -64,24 +47,11 @@ def _lam_problem(
 def _polish(
     tensor: Tensor, fit: CPFit, groupings: list[Grouping], tied: list[int], plan: Plan
 ) -> tuple[CPFit, list[Grouping]]:
-    groupings, rng = list(groupings), np.random.default_rng(plan.seed)
-
-    free_edge = NoiseScale.of(tensor).edge
-
-    def rank_of(path: RankPath) -> int:
-        rank, noise = fit.rank, path.noise
-        while plan.grow and rank < min(plan.max_rank, 30):
-            before, after = path.rss(rank), path.rss(rank + 1)
-            gain = (before - after) / noise.variance(after, rank + 1)
-            if before <= noise.floor or not noise.edge < gain < 2 * free_edge:
-                break
-            rank += 1
-        return rank
-
+    groupings = list(groupings)
     for _ in range(10):
         plan.report("polishing")
         ties = {k: groupings[g].labels for g in tied for k in groupings[g].modes}
-        fit = tied_fit(tensor, fit, ties, rank_of, rng)
+        fit = tied_fit(tensor, fit, ties)
         if not plan.reassign:
             break
         located = locate_items(tensor, fit, [groupings[g].modes for g in tied])
@@ -126,9 +96,15 @@ def _finish(
 def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     """Run the refined algorithm."""
     noise = NoiseScale.of(tensor)
-    rank, start, rss = _search(tensor, plan)
-    report = partial(plan.report, "least squares")
-    fit = als(tensor, start, noise, plan.max_iter, plan.tol, rss, report)
+    rank, fit = best_fit(
+        tensor,
+        lambda problem: decide(plan.rank, lambda: problem),
+        plan.max_rank,
+        plan.max_iter,
+        plan.tol,
+        plan.seed,
+        plan.report,
+    )
     located = locate_items(tensor, fit, plan.families)
     rows = {
         s.mode: z

@@ -9,6 +9,7 @@ __all__ = ['tensorclust_fuse_solvers', 'tensorclust_weight_graphs', 'tensorclust
 from ..clustering import backends
 from ..clustering.kmeans import kmeans
 from ..contracts import Clusterer, FuseSolver, Selector, WeightGraph
+from ..cp import rank
 from ..fuse.auto import auto
 from ..fuse.chain import chain
 from ..fuse.dual_path import dual_path
@@ -16,7 +17,7 @@ from ..fuse.min_cut import min_cut
 from ..graphs import builders
 from ..msc import rules
 from .hookspecs import hookimpl
-from ..selection import count, penalty, rank
+from ..selection import count, penalty
 
 # %% ../../nbs/api/plugins/builtins.ipynb #76ed1f84
 @hookimpl

@@ -100,5 +100,8 @@ class DenseTensor(StreamedTensor):
             return slice_spectra(self.array, mode, n_pairs, columns)
         return super().slice_spectra(mode, n_pairs, columns)
 
+    def cells(self, indices: Sequence[Array | None]) -> Array:
+        return self.take(indices)._cells()
+
     def to_numpy(self, purpose: str) -> Array:
         return np.asarray(self._cells(), np.float64)

@@ -134,6 +134,13 @@ class Tensor(ABC):
         """Keep the given sorted indices of each mode; None keeps them all."""
 
     @abstractmethod
+    def cells(self, indices: Sequence[Array | None]) -> Array:
+        """Return the cells that `take` would keep, as floats with NaN where missing.
+
+        The caller bounds their number. The array must not be changed.
+        """
+
+    @abstractmethod
     def log1p(self) -> "Tensor":
         """Replace each cell x by log(1 + x)."""
 

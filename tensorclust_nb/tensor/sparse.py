@@ -180,7 +180,7 @@ class SparseTensor(Tensor):
         _check_size("its slices' eigenvectors", (self.shape[mode], n_pairs, width))
         return sparse_spectra(self._slices(mode), self._model, mode, n_pairs, columns)
 
-    def take(self, indices: Sequence[Array | None]) -> Tensor:
+    def take(self, indices: Sequence[Array | None]) -> "SparseTensor":
         indices = checked_indices(indices, self.shape)
         coords, values, shape = self.coords, self.values, list(self.shape)
         for mode, kept in enumerate(indices):
@@ -190,6 +190,13 @@ class SparseTensor(Tensor):
         pairs = zip(self._model, indices, strict=True)
         rest = self.rest and [f if kept is None else f[kept] for f, kept in pairs]
         return SparseTensor(tuple(shape), coords, values, rest)
+
+    def cells(self, indices: Sequence[Array | None]) -> Array:
+        part = self.take(indices)
+        _check_size("the chosen cells", part.shape)
+        cells = cp_to_array(part.rest) if part.rest else np.full(part.shape, np.nan)
+        cells[tuple(part.coords)] = part.values
+        return cells
 
     def log1p(self) -> Tensor:
         level = fill_value.level(self._model)

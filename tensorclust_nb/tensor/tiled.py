@@ -29,6 +29,10 @@ from tensorclust_nb.tensor.windows import (
 )
 
 # %% ../../nbs/api/tensor/tiled.ipynb #d66fa37d
+def _cell_pieces(tile: Any, tables: Any) -> list[Any]:
+    return [tile]
+
+
 def _moment_pieces(tile: Any, tables: Any) -> list[Any]:
     on_host = isinstance(tile, np.ndarray)
     return tile_moments(tile) if on_host else portable.tile_moments(tile)
@@ -199,7 +203,7 @@ class TiledTensor(Tensor):
         n_rows = self.size // self.shape[mode] // vectors.shape[-1]
         return SliceSpectra(values, vectors, traces, n_rows)
 
-    def take(self, indices: Sequence[Array | None]) -> Tensor:
+    def take(self, indices: Sequence[Array | None]) -> Self:
         indices = checked_indices(indices, self.shape)
         stored = [
             old if new is None else new if old is None else old[new]
@@ -207,6 +211,11 @@ class TiledTensor(Tensor):
         ]
         chain = tuple(step.take(indices) for step in self.chain)
         return replace(self, chain=chain, gaps=self._has_gaps(), indices=stored)
+
+    def cells(self, indices: Sequence[Array | None]) -> Array:
+        modes = tuple(range(self.ndim))
+        job = Job(_cell_pieces, [None] * self.ndim, [modes], sees_gaps=True)
+        return self.take(indices)._gather(job)[0]
 
     def log1p(self) -> Tensor:
         gaps = self._has_gaps() or bool(self.moments[0].minima.min() < -1)
