@@ -9,6 +9,8 @@ __all__ = []
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .estimators.registry import METHODS as _METHODS
+
 # %% ../nbs/api/package.ipynb #81c2f695
 if TYPE_CHECKING:
     from tensorclust_nb.contracts import PluginError as PluginError
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     from tensorclust_nb.estimators.multi_slice import MSC as MSC
     from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
     from tensorclust_nb.estimators.registry import cluster as cluster
-    from tensorclust_nb.estimators.saving import load as load
+    from tensorclust_nb.estimators.registry import load as load
     from tensorclust_nb.estimators.tensor_block_model import (
         TensorBlockModel as TensorBlockModel,
     )
@@ -40,16 +42,8 @@ if TYPE_CHECKING:
     from tensorclust_nb.report.content import write_report as write_report
 
 _HOMES = {
-    "CPKMeans": "estimators.cp_kmeans",
-    "DynamicTensorClustering": "estimators.dynamic_clustering",
-    "TensorBlockModel": "estimators.tensor_block_model",
+    **{m.estimator: f"estimators.{m.module}" for m in _METHODS.values()},
     "compare": "estimators.compare",
-    "FusedOrthALS": "estimators.fused_orth_als",
-    "BlockPursuit": "estimators.block_pursuit",
-    "MSCDBSCAN": "estimators.multi_slice",
-    "MCAM": "estimators.mcam",
-    "TensorBiclustering": "estimators.biclustering",
-    "MSC": "estimators.multi_slice",
     "fused_lasso": "estimators.fused_lasso",
     "fused_lasso_path": "estimators.fused_lasso",
     "cluster": "estimators.registry",
@@ -57,7 +51,7 @@ _HOMES = {
     "Selection": "contracts",
     "TensorClustWarning": "contracts",
     "write_report": "report.content",
-    "load": "estimators.saving",
+    "load": "estimators.registry",
     "read_tensor": "io.read",
 }
 _MODULES = ("datasets", "metrics", "plots", "plugins")

@@ -4,12 +4,15 @@
 
 # %% auto #0
 __all__ = ['Array', 'Block', 'Graph', 'FuseSolver', 'WeightGraph', 'Clusterer', 'Selector', 'Selection', 'PluginError',
-           'TensorClustWarning', 'caution', 'some_items', 'whole_number', 'real_number', 'one_of', 'optional_module']
+           'TensorClustWarning', 'caution', 'some_items', 'logged_cautions', 'whole_number', 'real_number', 'one_of',
+           'optional_module']
 
 # %% ../nbs/api/contracts.ipynb #adace86c
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import import_module
 from numbers import Integral, Real
@@ -55,8 +58,14 @@ class TensorClustWarning(UserWarning):
     """A result needs care: the message says why."""
 
 
+_LOGS: ContextVar[tuple[list[str], ...]] = ContextVar("logs", default=())
+
+
 def caution(message: str) -> None:
     """Warn about a result, at the line that called into the library."""
+    for log in _LOGS.get():
+        if message not in log:
+            log.append(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
         "tensorclust_nb"
@@ -69,6 +78,17 @@ def some_items(indices: Array, names: Array | None) -> str:
     """List the first ten items for a message, by name if they have names."""
     shown = (indices if names is None else names[indices])[:10].tolist()
     return f"{shown} and {len(indices) - 10} more" if len(indices) > 10 else str(shown)
+
+# %% ../nbs/api/contracts.ipynb #9ca76d2c
+@contextmanager
+def logged_cautions() -> Iterator[list[str]]:
+    """Yield a list that gains the text of each distinct `caution` in the block."""
+    log: list[str] = []
+    token = _LOGS.set((*_LOGS.get(), log))
+    try:
+        yield log
+    finally:
+        _LOGS.reset(token)
 
 # %% ../nbs/api/contracts.ipynb #7e8e573f
 def whole_number(name: str, value: Any, least: int = 1) -> int:

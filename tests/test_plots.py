@@ -102,5 +102,5 @@ def test_every_method_has_a_report(tmp_path, monkeypatch, method, cells):
         fit = tc.cluster(cells, method=method)
     tc.write_report(fit, cells, tmp_path / "report.html", cautions=["Take <care>"])
     html = (tmp_path / "report.html").read_text("utf-8")
-    assert METHODS[method] in html
+    assert METHODS[method].estimator in html
     assert "Take &lt;care&gt;" in html

@@ -1,9 +1,13 @@
 """Tables, summaries, descriptions and model files, for every method."""
 
+import copy
 import datetime
 import json
+import shutil
+import threading
 import warnings
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import is_dataclass
 from functools import cache
 
@@ -12,13 +16,16 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import ROOT, planted
+from release import FINDERS, PARTITIONERS
 from sklearn import config_context
 from sklearn.exceptions import NotFittedError
 
 import tensorclust_nb as tc
-from tensorclust_nb.estimators import saving
+from tensorclust_nb.contracts import caution
+from tensorclust_nb.estimators.base import BlockEstimator, PartitionEstimator
 from tensorclust_nb.estimators.registry import METHODS, estimator_class
-from tensorclust_nb.results import descriptions, tables
+from tensorclust_nb.results import descriptions, format_1, tables
+from tensorclust_nb.results.records import result_of
 
 NAMES = ["<b>x</b>", "twin", "twin", "$\\bad$", "\x1b[2J", *"abcdefghi"]
 X = xr.DataArray(
@@ -90,7 +97,7 @@ def test_save_then_load_is_the_identity(method, tmp_path):
 def test_an_unfitted_model_says_so(method, tmp_path):
     model = estimator_class(method)()
     assert str(model) == repr(model)
-    assert METHODS[method] in model._repr_html_()
+    assert METHODS[method].estimator in model._repr_html_()
     for call in (model.to_frame, lambda: model.save(tmp_path / "model")):
         with pytest.raises(NotFittedError):
             call()
@@ -109,18 +116,151 @@ def rewritten(path, **changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2, "written_by": "9.0"}, "format 2.*Upgrade tensorclust_nb to 9.0"),
+        ({"format": 3, "written_by": "9.0"}, "format 3.*Upgrade tensorclust_nb to 9.0"),
         ({"method": "read_tensor"}, "method must be one of"),
         ({"state": {"x_": {"DenseTensor": {}}}}, "'DenseTensor' is not a kind of"),
         ({"state": {"to_frame": 1}}, "'to_frame' is not a fitted attribute"),
         ({"state": {"_repr_html_": 1}}, "not a fitted attribute"),
-        ({"state": {}}, "damaged"),
+        ({"added": {"fit": 1}}, "'fit' is not a fitted attribute"),
+        ({"state": {}}, "damaged.*shape_ is missing"),
     ],
 )
 def test_foreign_and_newer_files_are_refused(tmp_path, changes, message):
     fitted("msc").save(tmp_path / "model")
     with pytest.raises(ValueError, match=message):
         tc.load(rewritten(tmp_path / "model", **changes))
+
+
+def manifest_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return json.loads(archive.read("model.json"))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_fitted_attribute_is_declared(method, tmp_path):
+    fitted(method).save(tmp_path / "model")
+    manifest = manifest_of(tmp_path / "model")
+    assert (manifest["format"], manifest["added"]) == (2, {})
+
+
+@pytest.mark.parametrize(
+    ("method", "name"),
+    [
+        ("cp_kmeans", "factors_"),
+        ("cp_kmeans", "mode_labels_"),
+        ("mcam", "affinities_"),
+        ("msc", "scores_"),
+        ("msc", "item_names_"),
+        ("block_pursuit", "loadings_"),
+        ("fused_orth_als", "confidence_"),
+        ("fused_orth_als", "hierarchies_"),
+    ],
+)
+def test_entries_in_the_wrong_modes_are_refused_on_loading(method, name, tmp_path):
+    fitted(method).save(path := tmp_path / "model")
+    state = manifest_of(path)["state"]
+    with pytest.raises(ValueError, match=f"{name} does not fit.* 10 where 14"):
+        tc.load(rewritten(path, state=state | {name: state[name][::-1]}))
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "value", "message"),
+    [
+        ("cp_kmeans", "weights_", np.ones(9), "9 where 1"),
+        ("cp_kmeans", "modes_", [3], "mode is out of range"),
+        ("cp_kmeans", "rss_", "small", "a str is no float"),
+        ("tbm", "core_", np.ones((2, 2)), "2 axes, not 3"),
+        ("tbm", "mode_labels_", [np.full(14, -2), None, None], "label is out of"),
+        ("msc", "clusters_", [[np.array([-1])] * 3], "index is out of range"),
+        ("block_pursuit", "z_scores_", np.ones(2), "2 where 1"),
+    ],
+)
+def test_a_file_that_would_not_load_is_not_written(
+    method, name, value, message, tmp_path
+):
+    model = copy.copy(fitted(method))
+    setattr(model, name, value)
+    with pytest.raises(ValueError, match=f"{name} does not fit.*{message}"):
+        model.save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_a_user_added_to_a_model_is_kept(tmp_path):
+    class Noted(tc.MSC):
+        def fit(self, X, y=None):
+            caution("Before.")
+            self.note_ = super().fit(X).shape_
+            return self
+
+    with pytest.warns(tc.TensorClustWarning):
+        Noted().fit(X).save(path := tmp_path / "model")
+    assert (tc.load(path).note_, tc.load(path).warnings_) == (X.shape, ["Before."])
+    shutil.copy(ROOT / "tests/data/format_1_msc.tclust", path)
+    state = manifest_of(path)["state"] | {"note_": "mine"}
+    assert tc.load(rewritten(path, state=state)).note_ == "mine"
+
+
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+@pytest.mark.parametrize("method", METHODS)
+def test_a_fit_keeps_its_warnings_until_the_next(method, tmp_path):
+    with pytest.warns(tc.TensorClustWarning) as raised:
+        model = tc.cluster(X.where(X.site != "<b>x</b>"), method)
+    ours = (w for w in raised if w.category is tc.TensorClustWarning)
+    assert model.warnings_ == list(dict.fromkeys(str(w.message) for w in ours))
+    [absent] = [text for text in model.warnings_ if "no observed cell" in text]
+    model.save(tmp_path / "model")
+    assert absent in str(tc.load(tmp_path / "model"))
+    assert "no observed cell" in model._repr_html_()
+    assert "<b>x" not in model._repr_html_()
+    assert absent not in model.fit(X).warnings_
+
+
+class BySign(PartitionEstimator):
+    def __init__(self, meanwhile=None):
+        self.meanwhile = meanwhile
+
+    def fit(self, X, y=None):
+        sums = self._read(X).moments[0].sums
+        if self.meanwhile:
+            self.meanwhile()
+        self.mode_labels_ = [(sums > sums.mean()).astype(int), None, None]
+        return self
+
+
+class Brightest(BlockEstimator):
+    def fit(self, X, y=None):
+        self.clusters_ = [
+            tuple(np.sort(np.argsort(m.sums)[-4:]) for m in self._read(X).moments)
+        ]
+        caution("Only a <guess>.")
+        return self
+
+
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+def test_fits_in_two_threads_keep_their_own_warnings():
+    barrier = threading.Barrier(2, timeout=30)
+
+    def fit(text):
+        return BySign(lambda: (barrier.wait(), caution(text), barrier.wait())).fit(X)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [model.warnings_ for model in pool.map(fit, "ab")] == [["a"], ["b"]]
+
+
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+@pytest.mark.parametrize("cls", [BySign, Brightest])
+def test_a_users_subclass_gets_tables_plots_and_the_report(cls, tmp_path):
+    model, block = cls().fit(X), fitted("msc").clusters_[0]
+    sites = model.to_frame("site")
+    assert np.array_equal(sites["index"][sites["cluster"] == (cls is BySign)], block[0])
+    assert model.block_means(X)["mean"].max() > 0.5
+    assert cls.__name__ in str(model)
+    tc.write_report(model, X, tmp_path / "page", cautions=["Only a <guess>."] * 2)
+    assert (tmp_path / "page").read_text("utf-8").count("Only a &lt;guess&gt;.") == 1
+    tc.write_report(model, X, tmp_path / "page")
+    page = (tmp_path / "page").read_text("utf-8")
+    assert page.count("<img") >= 2
+    assert ("Only a &lt;guess&gt;." in page) == (cls is Brightest)
 
 
 def test_a_callable_argument_is_reported_and_the_result_kept(tmp_path):
@@ -183,7 +323,7 @@ def test_fractional_names_are_short_on_screen_and_exact_in_tables():
     model = tc.MSC().fit(X.assign_coords(gene=doses))
     table = model.to_frame()
     assert table["name"][table["mode"] == "gene"].astype(float).tolist() == list(doses)
-    shown = tables.item_names(model, 1, np.arange(12))
+    shown = tables.item_names(result_of(model), 1, np.arange(12))
     assert shown[:3] == ["84", "28", "9.33"]
     assert list(map(float, shown)) == pytest.approx(doses, rel=0.01)
 
@@ -245,18 +385,17 @@ def kept(name):
     return tc.load(ROOT / "tests" / "data" / f"format_1_{name}.tclust")
 
 
-@pytest.mark.parametrize("method", METHODS)
-def test_format_1_holds_the_attributes_of_today(method):
-    """A fitted attribute cannot be added or renamed without converting older files."""
-    old, new = (set(vars(model)) for model in (kept(method), fitted(method)))
-    assert old == new
-    assert METHODS[method] in str(kept(method))
+@pytest.mark.parametrize("method", [*PARTITIONERS, *FINDERS])
+def test_format_1_is_converted_to_the_attributes_of_today(method):
+    assert set(vars(kept(method))) == set(vars(fitted(method)))
+    assert kept(method).warnings_ == []
+    assert METHODS[method].estimator in str(kept(method))
 
 
-def test_format_1_holds_the_records_of_today():
+def test_a_kept_file_holds_every_record_of_format_1():
     with zipfile.ZipFile(ROOT / "tests/data/format_1_every_record.tclust") as archive:
         manifest = archive.read("model.json").decode()
-    assert [tag for tag in saving._RECORDS if f'{{"{tag}": {{' not in manifest] == []
+    assert [tag for tag in format_1.RECORDS if f'{{"{tag}": {{' not in manifest] == []
     model = kept("every_record")
     assert np.mean(model.predict(model.reconstruct()) == model.labels_) > 0.9
 

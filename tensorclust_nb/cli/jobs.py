@@ -26,6 +26,7 @@ from sklearn.metrics import adjusted_rand_score
 import tensorclust_nb as tc
 from ..contracts import optional_module
 from ..estimators.registry import estimator_class
+from ..results.records import result_of
 from tensorclust_nb.results.summary import (
     dimensions,
     headline,
@@ -33,7 +34,7 @@ from tensorclust_nb.results.summary import (
     printable,
     settings,
 )
-from ..results.tables import as_text, pick_mode
+from ..results.tables import as_text
 
 # %% ../../nbs/api/cli/jobs.ipynb #ff15c1f0
 _FITTING = (
@@ -177,7 +178,9 @@ def predict_file(
         raise ValueError(
             f"{type(model).__name__} cannot label new items; the default method can."
         )
-    position = pick_mode(model, int(mode) if mode and mode.isdecimal() else mode)
+    position = result_of(model).pick_mode(
+        int(mode) if mode and mode.isdecimal() else mode
+    )
     name, X = model.mode_names_[position], _read(file, given, [])
     with _shown_warnings([]):
         try:
@@ -207,9 +210,9 @@ def fit_digits(out: Path | None, overwrite: bool) -> None:
     )
     with _shown_warnings(cautions):
         model = tc.cluster(X, modes="image")
-    typer.echo(
-        f"{headline(model)}\n{', '.join(settings(model))}\n{mode_heading(model, 0)}\n"
-    )
+    result = result_of(model)
+    lines = headline(result), ", ".join(settings(result)), mode_heading(result, 0)
+    typer.echo("\n".join(lines) + "\n")
     counts = pd.crosstab(
         model.labels_, digits.target, rownames=["cluster"], colnames=["digit"]
     )

@@ -8,17 +8,43 @@ __all__ = ['Presentable', 'TensorEstimator', 'PartitionEstimator', 'BlockEstimat
 # %% ../../nbs/api/estimators/base.ipynb #c4d79d22
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from math import prod
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 
 from .._files import PathLike
-from ..contracts import Array, Block, whole_number
-from . import saving
-from ..results import descriptions, summary, tables
+from ..clustering.dead_slices import observed_slices
+from tensorclust_nb.contracts import (
+    Array,
+    Block,
+    Selection,
+    caution,
+    logged_cautions,
+    some_items,
+    whole_number,
+)
+from .registry import estimator_class, method_of
+from ..results import descriptions, saving, summary, tables
+from tensorclust_nb.results.records import (
+    BlockResult,
+    PartitionResult,
+    Result,
+)
+from tensorclust_nb.results.schema import (
+    Spec,
+    array,
+    by_mode,
+    indices,
+    labels,
+    list_of,
+    mode_list,
+    optional,
+)
 from ..tensor.convert import as_tensor
 from ..tensor.inputs import resolve_modes, split_names
 from ..tensor.interface import Tensor
@@ -39,6 +65,15 @@ def _check_values(tensor: Tensor) -> None:
 class Presentable:
     """The tables, summaries and file of a fitted model."""
 
+    _clusters_attribute: ClassVar[str]
+
+    def _is_fitted(self) -> bool:
+        return hasattr(self, self._clusters_attribute)
+
+    def _result(self) -> Result:
+        """Return the record of the fit."""
+        raise NotImplementedError
+
     def to_frame(self, mode: int | str | None = None) -> pd.DataFrame:
         """Return one row per item: its `mode`, `index`, `name` and `cluster`.
 
@@ -46,21 +81,21 @@ class Presentable:
         item's `confidence` and its cluster's `stability` follow, if the model has them.
         Give a `mode` to keep its items only.
         """
-        return tables.item_table(self, mode)
+        return tables.item_table(self._result(), mode)
 
     def mean_slices(self, X: Any, mode: int | str | None = None) -> Any:
         """Return each cluster's mean slice of the fitted `X`, as a labelled array.
 
         `mode` is a clustered mode's position or name; by default, the first.
         """
-        return descriptions.mean_slices(self, X, mode)
+        return descriptions.mean_slices(self._result(), X, mode)
 
     def block_means(self, X: Any) -> pd.DataFrame:
         """Return the `mean` and the number of observed `cells` of each block of `X`.
 
         A partition has a block for every combination of its modes' clusters.
         """
-        return descriptions.block_means(self, X)
+        return descriptions.block_means(self._result(), X)
 
     def describe(
         self, X: Any, mode: int | str | None = None, top: int = 3
@@ -71,34 +106,40 @@ class Presentable:
         typical difference there, in standard deviations. `mean` is its mean within the
         cluster, and `elsewhere` its mean outside.
         """
-        return descriptions.describe(self, X, mode, top)
+        return descriptions.describe(self._result(), X, mode, top)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, which `load` reads."""
-        saving.save(self, path)
+        self._result()
+        method = method_of(type(self))
+        saving.write_model(self, method, estimator_class(method), path)
 
     def __str__(self) -> str:
-        return summary.text_summary(self) if tables.is_fitted(self) else repr(self)
+        return summary.text_summary(self._result()) if self._is_fitted() else repr(self)
 
     def _repr_html_(self) -> str:
-        show = summary.html_summary if tables.is_fitted(self) else estimator_html_repr
-        return show(self)
+        if not self._is_fitted():
+            return estimator_html_repr(self)
+        return summary.html_summary(self._result())
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": str(self), "text/html": self._repr_html_()}
 
 # %% ../../nbs/api/estimators/base.ipynb #92f62016
-def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+def _guarded(fit: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(fit)
-    def guarded(self: Any, *arguments: Any, **options: Any) -> Any:
+    def wrapper(self: Any, *arguments: Any, **options: Any) -> Any:
         before = dict(vars(self))
         try:
-            return fit(self, *arguments, **options)
+            with logged_cautions() as log:
+                fitted = fit(self, *arguments, **options)
         except BaseException:
             self.__dict__ = before
             raise
+        self.warnings_ = log
+        return fitted
 
-    return guarded
+    return wrapper
 
 # %% ../../nbs/api/estimators/base.ipynb #95f431eb
 class TensorEstimator(Presentable, BaseEstimator):
@@ -107,11 +148,22 @@ class TensorEstimator(Presentable, BaseEstimator):
     shape_: tuple[int, ...]
     mode_names_: list[str]
     item_names_: list[Array | None]
+    warnings_: list[str]
+
+    _schema: ClassVar[dict[str, Spec]] = {
+        "shape_": list_of(int),
+        "n_features_in_": int,
+        "mode_names_": by_mode(str),
+        "item_names_": by_mode(optional(array("items", kinds=None))),
+        "warnings_": list_of(str),
+    }
+    _records: ClassVar[dict[str, type]] = {"selection": Selection}
+    _handles_gaps: ClassVar[str]  # the method to suggest, where this one refuses them
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "fit" in vars(cls):
-            cls.fit = _all_or_nothing(vars(cls)["fit"])
+            cls.fit = _guarded(vars(cls)["fit"])
 
     def _read(self, X: Any, min_order: int = 2) -> Tensor:
         """Check `X`, record its shape and names, and return it as a tensor."""
@@ -123,6 +175,36 @@ class TensorEstimator(Presentable, BaseEstimator):
         self.mode_names_ = modes or [f"mode_{k}" for k in range(tensor.ndim)]
         self.item_names_ = items or [None] * tensor.ndim
         return tensor
+
+    def _present_slices(self, tensor: Tensor) -> Block:
+        """Return the slices that hold any data, and warn of the others."""
+        for mode, names in enumerate(self.item_names_):
+            if len(absent := np.flatnonzero(tensor.moments[mode].counts == 0)):
+                caution(
+                    f"Mode {mode} ({self.mode_names_[mode]!r}) has {len(absent)} "
+                    "item(s) with no observed cell, which are left unassigned: "
+                    f"{some_items(absent, names)}."
+                )
+        return observed_slices(tensor)
+
+    def _complete_slices(self, tensor: Tensor) -> Block:
+        """Return the slices that hold any data, and refuse gaps within them."""
+        if missing := prod(map(len, observed_slices(tensor))) - tensor.n_observed:
+            raise ValueError(
+                f"{type(self).__name__} cannot handle missing cells, and X has "
+                f"{missing}. {self._handles_gaps} can."
+            )
+        return self._present_slices(tensor)
+
+    def _shared_fields(self) -> dict[str, Any]:
+        """Return the fields of the record that are not fitted attributes."""
+        if not self._is_fitted():
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted. Call fit(X).")
+        return {
+            "parameters": self.get_params(deep=False),
+            "fusion_path": getattr(self, "fusion_path", None),
+        }
 
     def _seed(self) -> int:
         """Turn `random_state` into a seed, leaving NumPy's global state alone."""
@@ -140,12 +222,23 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
     mode_labels_: list[Array | None]
     modes_: list[int]
 
+    _clusters_attribute, _handles_gaps = "mode_labels_", "FusedOrthALS"
+    _schema: ClassVar = {
+        "mode_labels_": by_mode(optional(labels)),
+        "modes_": mode_list,
+    }
+
+    def _result(self) -> PartitionResult:
+        shared = self._shared_fields()
+        modes = [k for k, z in enumerate(self.mode_labels_) if z is not None]
+        return PartitionResult.of(self, modes=modes, **shared)
+
     @property
     def labels_(self) -> Array:
         """The labels of the first clustered mode."""
-        labels = self.mode_labels_[self.modes_[0]]
-        assert labels is not None
-        return labels
+        first = self.mode_labels_[self.modes_[0]]
+        assert first is not None
+        return first
 
     @property
     def n_clusters_(self) -> list[int | None]:
@@ -182,3 +275,10 @@ class BlockEstimator(TensorEstimator):
     """An estimator that finds blocks: one set of items in every mode."""
 
     clusters_: list[Block]
+
+    _clusters_attribute, _handles_gaps = "clusters_", "BlockPursuit"
+    _schema: ClassVar = {"clusters_": list_of(by_mode(indices), "blocks")}
+
+    def _result(self) -> BlockResult:
+        shared = self._shared_fields()
+        return BlockResult.of(self, modes=range(len(self.shape_)), **shared)

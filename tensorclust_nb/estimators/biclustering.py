@@ -6,10 +6,11 @@
 __all__ = ['TensorBiclustering']
 
 # %% ../../nbs/api/estimators/biclustering.ipynb #6689c035
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..clustering.dead_slices import restore, restricted
 from tensorclust_nb.contracts import (
     Array,
     Block,
@@ -19,9 +20,8 @@ from tensorclust_nb.contracts import (
     whole_number,
 )
 from .base import BlockEstimator
-from .gaps import complete_slices
-from ..msc.background import restore, restricted
 from ..msc.biclustering import ALGORITHMS, find_bicluster, noise_doubt
+from ..results.schema import array, by_mode, optional
 from ..tensor.inputs import resolve_modes
 from ..tensor.interface import Tensor
 
@@ -60,6 +60,11 @@ class TensorBiclustering(BlockEstimator):
     Feizi, Javadi and Tse, Tensor Biclustering.
     """
 
+    _schema: ClassVar = {
+        "scores_": by_mode(optional(array("items"))),
+        "thresholds_": by_mode(optional(float)),
+    }
+
     def __init__(
         self,
         sizes: Any = None,
@@ -79,7 +84,7 @@ class TensorBiclustering(BlockEstimator):
         alpha = None if self.alpha is None else real_number("alpha", self.alpha, 0, 1)
         tensor = self._read(X, min_order=3)
         along = self._along(tensor)
-        kept, sides = complete_slices(self, tensor), [k for k in range(3) if k != along]
+        kept, sides = self._complete_slices(tensor), [k for k in range(3) if k != along]
         tensor, sizes = restricted(tensor, kept), self._sizes(kept, sides)
         chosen, scores = find_bicluster(tensor, algorithm, along, sizes, alpha)
         block, doubt = list(kept), ""

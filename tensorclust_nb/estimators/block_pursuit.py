@@ -7,15 +7,15 @@ __all__ = ['BlockPursuit']
 
 # %% ../../nbs/api/estimators/block_pursuit.ipynb #6c83125b
 from math import prod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ..contracts import caution, real_number, whole_number
 from .base import BlockEstimator
-from .gaps import present_slices
 from ..methods.pursuit.robust import robust_tensor
 from ..methods.pursuit.search import Pursuit, pursue_blocks
+from ..results.schema import array, by_mode
 
 # %% ../../nbs/api/estimators/block_pursuit.ipynb #2a21b254
 class BlockPursuit(BlockEstimator):
@@ -60,6 +60,15 @@ class BlockPursuit(BlockEstimator):
         The variance of what is left.
     """
 
+    _schema: ClassVar = {
+        "strengths_": array("blocks"),
+        "z_scores_": array("blocks"),
+        "p_values_": array("blocks"),
+        "loadings_": by_mode(array("items", "blocks")),
+        "offsets_": by_mode(array("items")),
+        "noise_variance_": float,
+    }
+
     def __init__(
         self,
         alpha: float = 0.05,
@@ -83,7 +92,7 @@ class BlockPursuit(BlockEstimator):
             if not isinstance(value := getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False; got {value!r}.")
         tensor = self._read(X)
-        present = present_slices(self, tensor)
+        present = self._present_slices(tensor)
         if self.robust:
             tensor = robust_tensor(tensor)
         found = pursue_blocks(tensor, present, alpha, limit, self.slice_offsets)

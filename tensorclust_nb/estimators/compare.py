@@ -17,8 +17,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import adjusted_rand_score
 
 from ..contracts import caution
-from .registry import estimator_class
-from ..results.tables import clustered_modes, labels_of, members
+from .registry import METHODS, estimator_class
+from ..results.records import result_of
 
 # %% ../../nbs/api/estimators/compare.ipynb #689ae5f5
 @dataclass(frozen=True, repr=False)
@@ -50,7 +50,7 @@ class Comparison:
         )
 
 # %% ../../nbs/api/estimators/compare.ipynb #235801a7
-PARTITIONERS = ("fused_orth_als", "cp_kmeans", "dtc", "tbm")
+_COMPARED = tuple(name for name, method in METHODS.items() if method.compared)
 
 
 def _estimators(methods: Any, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,25 +77,29 @@ def _estimators(methods: Any, options: Mapping[str, Any]) -> dict[str, Any]:
 # %% ../../nbs/api/estimators/compare.ipynb #ee78820c
 def _tabulate(models: dict[str, Any], seconds: dict[str, float]) -> Comparison:
     table = pd.DataFrame(index=pd.Index(models, name="method"))
-    for column in ("explained_variance", "rank"):
-        table[column] = [getattr(m, f"{column}_", np.nan) for m in models.values()]
-    table["rank"], table["seconds"] = table["rank"].astype("Int64"), pd.Series(seconds)
+    results = {name: result_of(model) for name, model in models.items()}
+    shares = [result.explained_variance for result in results.values()]
+    table["explained_variance"] = np.array(shares, dtype=float)
+    ranks = [r.rank if np.isscalar(r.rank) else None for r in results.values()]
+    table["rank"], table["seconds"] = pd.array(ranks, "Int64"), pd.Series(seconds)
     agreement = {}
-    for mode, name in enumerate(next(iter(models.values())).mode_names_):
-        active = {key: m for key, m in models.items() if mode in clustered_modes(m)}
+    for mode, name in enumerate(next(iter(results.values())).mode_names):
+        active = {
+            key: result for key, result in results.items() if mode in result.modes
+        }
         if not active:
             continue
-        labels = [labels_of(model, mode) for model in active.values()]
+        labels = [result.labels(mode) for result in active.values()]
         scores = [[adjusted_rand_score(a, b) for b in labels] for a in labels]
         agreement[name] = pairs = pd.DataFrame(scores, list(active), list(active))
-        counts = {key: len(members(model, mode)) for key, model in active.items()}
+        counts = {key: len(result.members(mode)) for key, result in active.items()}
         table[f"clusters: {name}"] = pd.Series(counts, dtype="Int64")
         table[f"agreement: {name}"] = pairs.mask(np.eye(len(pairs), dtype=bool)).mean()
     return Comparison(table, pd.concat(agreement, names=["mode", "method"]), models)
 
 # %% ../../nbs/api/estimators/compare.ipynb #4ef72937
 def compare(
-    X: Any, methods: Sequence[Any] | Mapping[str, Any] = PARTITIONERS, **options: Any
+    X: Any, methods: Sequence[Any] | Mapping[str, Any] = _COMPARED, **options: Any
 ) -> Comparison:
     """Fit several methods to one tensor, and set their results side by side.
 

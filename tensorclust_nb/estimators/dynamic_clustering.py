@@ -7,7 +7,7 @@ __all__ = ['DynamicTensorClustering']
 
 # %% ../../nbs/api/estimators/dynamic_clustering.ipynb #a66e4b49
 from itertools import product
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from .comparison_base import FactorEstimator
 from ..methods.dynamic import Deflation
 from ..methods.power import Structure
 from ..plugins import registry
+from ..results.schema import by_mode
 from ..tensor.inputs import given_rank, resolve_modes
 from ..tensor.interface import Tensor
 
@@ -66,6 +67,11 @@ class DynamicTensorClustering(FactorEstimator):
         As for `CPKMeans`.
     converged_ : bool
     """
+
+    _schema: ClassVar = {
+        "lam_": by_mode(float),
+        "keep_": by_mode(float),
+    }
 
     def __init__(
         self,

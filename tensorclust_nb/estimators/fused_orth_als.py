@@ -6,24 +6,36 @@
 __all__ = ['FusedOrthALS']
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #abe3e8d6
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..clustering.diffusion import Diffusion
+from ..clustering.geometry import Geometry
 from ..clustering.hierarchy import Hierarchy
-from ..contracts import Array, caution, whole_number
+from ..contracts import Array, Selection, caution, whole_number
+from ..cp.slice_space import SliceSpace
 from .assigning import nearest_group, place, read_slices
 from .base import PartitionEstimator
 from .fused_lasso import fused_lasso_path
 from .planning import make_plan, progress_bar
 from ..fitting.cautions import group_cautions, model_cautions
 from ..fitting.plan import Grouping, Outcome, Plan
-from ..fitting.preprocess import preprocess
+from ..fitting.preprocess import Preprocessing, SliceStep, preprocess
 from ..fitting.published import fit_published
 from ..fitting.refined import fit_refined
 from ..fitting.review import review_groups
+from tensorclust_nb.results.schema import (
+    array,
+    by_mode,
+    dict_of,
+    length,
+    list_of,
+    optional,
+    record,
+)
 from ..tensor.algebra import cp_to_array
 from ..tensor.inputs import resolve_modes
 from ..tensor.interface import Tensor
@@ -103,6 +115,39 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
     ----------
     Wang and Nicolae, Fused Orthogonal Alternating Least Squares for Tensor Clustering.
     """
+
+    _schema: ClassVar = {
+        "rank_": length("rank"),
+        "weights_": array("rank"),
+        "factors_": by_mode(array("items", "rank")),
+        "lam_": float,
+        "selections_": dict_of(Selection),
+        "rss_": float,
+        "explained_variance_": float,
+        "n_iter_": int,
+        "converged_": bool,
+        "preprocessing_": Preprocessing,
+        "observed_items_": by_mode(array("items")),
+        "embeddings_": by_mode(optional(array("items", None))),
+        "metric_": by_mode(optional(str)),
+        "hierarchies_": by_mode(
+            optional(record(Hierarchy, linkage=array(None, 4), leaves=array("items")))
+        ),
+        "alternative_counts_": by_mode(optional(list_of(int))),
+        "confidence_": by_mode(optional(array("items"))),
+        "stability_": by_mode(optional(array("groups"))),
+        "_groupings": list_of(Grouping),
+        "_fuse_inputs": dict_of(list_of(array(), 3)),
+    }
+    _records: ClassVar = {
+        "hierarchy": Hierarchy,
+        "preprocessing": Preprocessing,
+        "slice_step": SliceStep,
+        "grouping": Grouping,
+        "slice_space": SliceSpace,
+        "geometry": Geometry,
+        "diffusion": Diffusion,
+    }
 
     def __init__(
         self,

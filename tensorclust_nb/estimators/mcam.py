@@ -6,36 +6,31 @@
 __all__ = ['MCAM']
 
 # %% ../../nbs/api/estimators/mcam.ipynb #d084eb60
-from typing import Any, Self, get_args
+from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 
+from ..clustering.dead_slices import live_slices, restricted
 from ..clustering.labels import renumber
-from ..contracts import Array, Block, Clusterer, one_of, whole_number
+from ..contracts import Array, Clusterer, one_of, whole_number
 from .base import PartitionEstimator
-from .gaps import complete_slices
 from tensorclust_nb.msc.affinity import (
     affinity_matrix,
     natural_groups,
     pairs_before_drop,
     spectral,
 )
-from ..msc.background import centred, restricted, varying_slices
+from ..msc.background import centred
 from ..msc.scores import check_room
 from ..plugins import registry
+from ..results.schema import array, by_mode, optional
 from ..tensor.interface import Columns, Tensor
 
 # %% ../../nbs/api/estimators/mcam.ipynb #7f718b65
 _MOST_PAIRS = 16
 _LONGEST_MODE = 10_000
 
-# %% ../../nbs/api/estimators/mcam.ipynb #457dc0ef
-def _live_slices(tensor: Tensor, present: Block) -> Block:
-    varying = varying_slices(tensor)
-    shortened = sum(len(a) < len(b) for a, b in zip(varying, present, strict=True))
-    return varying if shortened == 1 and all(map(len, varying)) else present
-
-# %% ../../nbs/api/estimators/mcam.ipynb #43e779f5
+# %% ../../nbs/api/estimators/mcam.ipynb #1a241848
 class MCAM(PartitionEstimator):
     """Multiway clustering via an affinity matrix between the slices.
 
@@ -74,6 +69,11 @@ class MCAM(PartitionEstimator):
     Affinity Matrix.
     """
 
+    _schema: ClassVar = {
+        "affinities_": by_mode(optional(array("items", "items"))),
+        "n_pairs_": by_mode(optional(int)),
+    }
+
     def __init__(
         self,
         n_clusters: Any = "auto",
@@ -101,7 +101,8 @@ class MCAM(PartitionEstimator):
         cut: Clusterer = spectral
         if self.clusterer != "spectral":
             cut = registry.clusterer(self.clusterer)
-        kept = _live_slices(tensor, complete_slices(self, tensor))
+        self._complete_slices(tensor)
+        kept = live_slices(tensor)
         tensor, seed = restricted(tensor, kept), self._seed()
         self.mode_labels_ = [None] * tensor.ndim
         self.affinities_: list[Array | None] = [None] * tensor.ndim

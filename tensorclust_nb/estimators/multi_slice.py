@@ -7,10 +7,11 @@ __all__ = ['SliceEstimator', 'MSC', 'MSCDBSCAN']
 
 # %% ../../nbs/api/estimators/multi_slice.ipynb #7f51e79f
 from itertools import islice
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ..clustering.dead_slices import restore
 from tensorclust_nb.contracts import (
     Array,
     Block,
@@ -19,12 +20,11 @@ from tensorclust_nb.contracts import (
     whole_number,
 )
 from .base import BlockEstimator
-from .gaps import complete_slices
-from ..msc.background import restore
 from ..msc.density import match_groups, split_slices
 from ..msc.scores import similarities
 from ..msc.search import Round, Rule, passes_gate, rounds
 from ..plugins.registry import selector
+from ..results.schema import array, by_mode, labels, optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/multi_slice.ipynb #8ba843be
@@ -41,6 +41,14 @@ class SliceEstimator(BlockEstimator):
     """A block finder that scores slices by their similarity."""
 
     directions_: list[Array]
+
+    _schema: ClassVar = {
+        "directions_": by_mode(array("items", None)),
+        "scores_": by_mode(array("items")),
+        "p_values_": by_mode(array("items")),
+        "thresholds_": by_mode(optional(float)),
+        "noise_variance_": float,
+    }
 
     @property
     def similarities_(self) -> list[Array | None]:
@@ -59,7 +67,7 @@ class SliceEstimator(BlockEstimator):
 
     def _search(self, tensor: Tensor, rule: Rule, limit: int) -> list[Block]:
         """Find up to `limit` blocks, and record the evidence."""
-        found = list(islice(rounds(tensor, complete_slices(self, tensor), rule), limit))
+        found = list(islice(rounds(tensor, self._complete_slices(tensor), rule), limit))
         self._record(found[0])
         if doubts := [s.scores.doubt for s in found if self._is_doubtful(s, rule)]:
             caution(
@@ -183,6 +191,10 @@ class MSCDBSCAN(SliceEstimator):
     Andriantsiory, Ben Geloun and Lebbah, DBSCAN of Multi-Slice Clustering for
     three-order Tensor.
     """
+
+    _schema: ClassVar = {
+        "slice_labels_": by_mode(labels),
+    }
 
     def __init__(
         self,

@@ -7,19 +7,18 @@ __all__ = ['TensorBlockModel']
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #afd5f4f8
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ..clustering.dead_slices import add_blanks, restricted, voting_items
 from ..contracts import Array, Block, Selection, real_number
 from ..cp.noise import NoiseScale
 from tensorclust_nb.estimators.comparison_base import (
     ComparisonEstimator,
-    add_blanks,
     is_selector,
     select_count,
-    voting_items,
 )
 from ..methods.block_means import BlockTable, Penalty
 from tensorclust_nb.methods.block_model import (
@@ -31,6 +30,7 @@ from tensorclust_nb.methods.block_model import (
     lowest_bic,
 )
 from ..plugins import registry
+from ..results.schema import block_values, optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #48a971af
@@ -75,6 +75,11 @@ class TensorBlockModel(ComparisonEstimator):
     n_iter_ : int
     converged_ : bool
     """
+
+    _schema: ClassVar = {
+        "lam_": optional(float),
+        "core_": block_values,
+    }
 
     def __init__(
         self,
@@ -121,9 +126,7 @@ class TensorBlockModel(ComparisonEstimator):
         voters = [
             voting_items(tensor, k, given.get(k, "auto")) for k in range(tensor.ndim)
         ]
-        voting = (
-            tensor if tuple(map(len, voters)) == tensor.shape else tensor.take(voters)
-        )
+        voting = restricted(tensor, voters)
         search = BlockSearch(voting, widest, self.max_iter, self._seed())
         fit = self._unpenalised(search, given, searched)
         if self.penalty and self.lam_ is None:

@@ -12,9 +12,10 @@ from math import sqrt
 import numpy as np
 from sklearn.cluster import DBSCAN
 
+from ..clustering.dead_slices import restricted
 from ..clustering.labels import renumber
 from ..contracts import Array, Block
-from .background import mean_and_variance, restricted
+from .background import mean_and_variance
 from .rules import spread_bound
 from .scores import similarities
 from ..tensor.interface import Tensor

@@ -12,14 +12,13 @@ from typing import Literal
 
 import numpy as np
 
-from ..contracts import Array, Block, Selector, caution
-from tensorclust_nb.msc.background import (
-    is_constant,
+from tensorclust_nb.clustering.dead_slices import (
     observed_slices,
     restricted,
-    stands_on_background,
     varying_slices,
 )
+from ..contracts import Array, Block, Selector, caution
+from .background import is_constant, stands_on_background
 from .rules import SliceProblem, epsilon_bound, refine
 from .scores import SliceScores, score_slices
 from ..tensor.interface import Tensor

@@ -6,8 +6,9 @@
 __all__ = ['axes', 'colours', 'plain', 'required', 'legend', 'Ordering', 'ordering', 'label_items', 'image']
 
 # %% ../../nbs/api/plots/common.ipynb #0c729a25
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from matplotlib import colormaps
@@ -17,19 +18,19 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from ..contracts import Array
-from ..results.summary import printable
-from tensorclust_nb.results.tables import (
-    finds_blocks,
-    item_names,
-    labels_of,
-    per_mode,
+from tensorclust_nb.results.records import (
+    BlockResult,
+    Result,
 )
+from ..results.summary import printable
+from ..results.tables import item_names
 
 # %% ../../nbs/api/plots/common.ipynb #b7bd39bf
 # Tableau's twenty colours, dark ones first, without the greys: grey means no cluster.
 _SHADES = [k for start in (0, 1) for k in range(start, 20, 2) if k // 2 != 7]
 _PALETTE = colormaps["tab20"](_SHADES)
 _GREY = (0.75, 0.75, 0.75, 1.0)
+_T = TypeVar("_T")
 
 # %% ../../nbs/api/plots/common.ipynb #fc143442
 def axes(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
@@ -55,17 +56,19 @@ def plain(name: str, width: int = 28) -> str:
     return printable(short).replace("$", r"\$")
 
 
-def required(model: Any, attribute: str, mode: int) -> Any:
+def required(
+    result: Result, entries: Mapping[int, _T], attribute: str, mode: int
+) -> _T:
     """Return a mode's entry of an attribute, or say that this model has none."""
-    if (value := per_mode(model, attribute, mode)) is None:
+    if mode not in entries:
         raise ValueError(
-            f"This plot needs {attribute}, which this {type(model).__name__} does not "
-            f"have for the mode {model.mode_names_[mode]!r}."
+            f"This plot needs {attribute}, which this {result.method} does not "
+            f"have for the mode {result.mode_names[mode]!r}."
         )
-    return value
+    return entries[mode]
 
 
-def legend(ax: Axes, model: Any, labels: Any, hollow: bool = False) -> None:
+def legend(ax: Axes, result: Result, labels: Any, hollow: bool = False) -> None:
     """Name the colours beside the plot, if there are few enough to tell apart."""
     shown = sorted(set(np.asarray(labels).tolist()), key=lambda k: (k < 0, k))
     if not 1 < len(shown) <= len(_PALETTE):
@@ -80,7 +83,7 @@ def legend(ax: Axes, model: Any, labels: Any, hollow: bool = False) -> None:
     ax.legend(
         keys.values(),
         keys,
-        title="block" if finds_blocks(model) else "cluster",
+        title=result.noun,
         loc="upper left",
         bbox_to_anchor=(1, 1),
         frameon=False,
@@ -105,9 +108,9 @@ class Ordering:
         return np.flatnonzero(np.diff(self.labels, prepend=-2, append=-2))
 
 
-def ordering(model: Any, mode: int, most: int = 400) -> Ordering:
+def ordering(result: Result, mode: int, most: int = 400) -> Ordering:
     """Sort a mode's items by cluster, keeping about `most` of them."""
-    labels, kept = labels_of(model, mode), []
+    labels, kept = result.labels(mode), []
     for k in sorted(np.unique(labels), key=lambda k: (k < 0, k)):
         items = np.flatnonzero(labels == k)
         share = (
@@ -140,7 +143,7 @@ def _strip(ax: Axes, side: str, edges: Array, clusters: Array, dividers: str) ->
 def label_items(
     ax: Axes,
     side: Literal["x", "y"],
-    model: Any,
+    result: Result,
     order: Ordering,
     repeats: int = 1,
     dividers: str = "white",
@@ -148,11 +151,11 @@ def label_items(
     """Label an image's axis that holds these items, `repeats` times over."""
     axis, count = (ax.xaxis if side == "x" else ax.yaxis), len(order.items)
     edges, clusters = order.edges, order.labels[order.edges[:-1]]
-    title = plain(model.mode_names_[order.mode])
+    title = plain(result.mode_names[order.mode])
     if len(clusters) > 1:
-        title += ", by block" if finds_blocks(model) else ", by cluster"
+        title += f", by {result.noun}"
     inches = getattr(ax.bbox, "width" if side == "x" else "height") / ax.figure.dpi
-    ticks, texts = np.arange(count) + 0.5, item_names(model, order.mode, order.items)
+    ticks, texts = np.arange(count) + 0.5, item_names(result, order.mode, order.items)
     if (room := 72 * inches / (count * repeats)) < 6.5:
         wide = np.diff(edges) * room > 8
         if len(clusters) > 1:
@@ -170,10 +173,12 @@ def label_items(
         fontsize=8 if room < 6.5 else min(9, room - 0.5),
         rotation=90 * (side == "x" and crowded),
     )
-    has_strip = len(clusters) > 1 or (finds_blocks(model) and clusters[0] >= 0)
+    has_strip = len(clusters) > 1 or (
+        isinstance(result, BlockResult) and clusters[0] >= 0
+    )
     axis.set_tick_params(length=0, pad=9 if has_strip else 3)
-    if count < model.shape_[order.mode]:
-        title += f" ({count} of {model.shape_[order.mode]:,} shown)"
+    if count < result.shape[order.mode]:
+        title += f" ({count} of {result.shape[order.mode]:,} shown)"
     axis.set_label_text(title)
     if has_strip:
         for start in range(0, count * repeats, count):

@@ -22,28 +22,29 @@ from tensorclust_nb.plots.common import (
     ordering,
     plain,
 )
+from ..results import descriptions
 from tensorclust_nb.results.descriptions import (
     fitted_tensor,
     membership,
     ratio,
     sums_and_counts,
 )
-from tensorclust_nb.results.tables import (
-    finds_blocks,
-    item_names,
-    members,
-    outsiders,
-    pick_mode,
+from tensorclust_nb.results.records import (
+    BlockResult,
+    Model,
+    Result,
+    result_of,
 )
+from ..results.tables import item_names
 from ..tensor.inputs import resolve_modes
 
 # %% ../../nbs/api/plots/data.ipynb #d5174901
-def _other_mode(model: Any, mode: int, argument: str, other: Any) -> int:
+def _other_mode(result: Result, mode: int, argument: str, other: Any) -> int:
     """Return the second mode of a plot; by default, the longest of the rest."""
     if other is None:
-        rest = [k for k in range(len(model.shape_)) if k != mode]
-        return max(rest, key=lambda k: model.shape_[k])
-    position = resolve_modes(argument, [other], model.mode_names_)[0]
+        rest = [k for k in range(len(result.shape)) if k != mode]
+        return max(rest, key=lambda k: result.shape[k])
+    position = resolve_modes(argument, [other], result.mode_names)[0]
     if position == mode:
         raise ValueError(f"{argument} must be another mode than {other!r}.")
     return position
@@ -56,23 +57,25 @@ def _title(clusters: list[str]) -> str:
     return f"cluster {clusters[0]}" if len(clusters) == 1 else ", ".join(clusters)
 
 
-def _panels(model: Any, rest: list[int]) -> tuple[list[list[Array]], list[str], str]:
+def _panels(
+    result: Result, rest: list[int]
+) -> tuple[list[list[Array]], list[str], str]:
     """Return each panel's items in the remaining modes, its title, and a caption."""
-    names = [plain(model.mode_names_[k]) for k in rest]
-    if rest and finds_blocks(model) and model.clusters_:
-        blocks = model.clusters_[:_MOST_PANELS]
+    names = [plain(result.mode_names[k]) for k in rest]
+    if rest and isinstance(result, BlockResult) and result.clusters:
+        blocks = result.clusters[:_MOST_PANELS]
         titles = [f"block {b}" for b in range(len(blocks))]
         caption = f"Mean over the block's items of {' and '.join(names)}"
         return [[block[k] for k in rest] for block in blocks], titles, caption
     groups, split, pooled, count = [], [], [], 1
     for k, name in zip(rest, names, strict=True):
-        clusters = members(model, k)
+        clusters = result.members(k)
         if 1 < len(clusters) <= _MOST_PANELS // count:
             groups.append([(str(c), items) for c, items in enumerate(clusters)])
             count *= len(clusters)
             split.append(name)
         else:
-            groups.append([("", np.arange(model.shape_[k]))])
+            groups.append([("", np.arange(result.shape[k]))])
             pooled.append(name)
     phrases = [f"within each cluster of {' and '.join(split)}"] * bool(split)
     phrases += [f"over {' and '.join(pooled)}"] * bool(pooled)
@@ -85,18 +88,23 @@ def _panels(model: Any, rest: list[int]) -> tuple[list[list[Array]], list[str], 
 
 # %% ../../nbs/api/plots/data.ipynb #efbbd8b0
 def heatmap(
-    model: Any, X: Any, mode: Any = None, columns: Any = None, ax: Axes | None = None
+    model: Model,
+    X: Any,
+    mode: int | str | None = None,
+    columns: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the fitted `X` with its items sorted by cluster.
 
     `mode` gives the rows, and `columns` the columns: by default, the longest other
     mode. The remaining modes are averaged within their clusters, one panel for each.
     """
-    tensor, mode = fitted_tensor(model, X), pick_mode(model, mode)
-    other = _other_mode(model, mode, "columns", columns)
+    result = result_of(model)
+    tensor, mode = fitted_tensor(result, X), result.pick_mode(mode)
+    other = _other_mode(result, mode, "columns", columns)
     rest = [k for k in range(tensor.ndim) if k not in (mode, other)]
-    panels, titles, caption = _panels(model, rest)
-    rows, across = ordering(model, mode), ordering(model, other, 800 // len(panels))
+    panels, titles, caption = _panels(result, rest)
+    rows, across = ordering(result, mode), ordering(result, other, 800 // len(panels))
     kept = {mode: np.sort(rows.items), other: np.sort(across.items)}
     tensor, pictures = tensor.take([kept.get(k) for k in range(tensor.ndim)]), []
     for panel in panels:
@@ -112,8 +120,8 @@ def heatmap(
         pictures.append(matrix[np.ix_(*at)])
     ax, width = axes(ax, (9, 5)), len(across.items)
     image(ax, np.hstack(pictures), "mean" if rest else "value")
-    label_items(ax, "y", model, rows)
-    label_items(ax, "x", model, across, len(panels))
+    label_items(ax, "y", result, rows)
+    label_items(ax, "x", result, across, len(panels))
     above: dict[str, Any] = {"ha": "center", "va": "bottom", "transform": ax.transAxes}
     for p, title in enumerate(titles):
         ax.text((p + 0.5) / len(panels), 1.01, title, fontsize=9, **above)
@@ -123,13 +131,13 @@ def heatmap(
     return ax
 
 # %% ../../nbs/api/plots/data.ipynb #2ce1118b
-def _profiles(model: Any, X: Any, mode: int, along: int) -> dict[int, Array]:
-    tensor, curves = fitted_tensor(model, X), {}
-    if finds_blocks(model) and model.clusters_:
-        selections = dict(enumerate(map(list, model.clusters_)))
+def _profiles(result: Result, X: Any, mode: int, along: int) -> dict[int, Array]:
+    tensor, curves = fitted_tensor(result, X), {}
+    if isinstance(result, BlockResult) and result.clusters:
+        selections = dict(enumerate(map(list, result.clusters)))
     else:
         whole = [np.arange(n) for n in tensor.shape]
-        groups = dict(enumerate(members(model, mode))) or {-1: outsiders(model, mode)}
+        groups = dict(enumerate(result.members(mode))) or {-1: result.outsiders(mode)}
         selections = {
             k: [*whole[:mode], v, *whole[mode + 1 :]] for k, v in groups.items()
         }
@@ -153,18 +161,23 @@ def _continuous(names: Array | None, length: int) -> Array | None:
 
 # %% ../../nbs/api/plots/data.ipynb #69b47e16
 def profiles(
-    model: Any, X: Any, mode: Any = None, along: Any = None, ax: Axes | None = None
+    model: Model,
+    X: Any,
+    mode: int | str | None = None,
+    along: Any = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the mean of each cluster of `mode` along another mode of the fitted `X`.
 
     By default `along` is the longest other mode.
     """
-    mode = pick_mode(model, mode)
-    along = _other_mode(model, mode, "along", along)
-    curves, ax = _profiles(model, X, mode, along), axes(ax, (8, 4))
-    places = _continuous(model.item_names_[along], model.shape_[along])
-    order = ordering(model, along)
-    if model.item_names_[along] is None and len(order.edges) > 2:
+    result = result_of(model)
+    mode = result.pick_mode(mode)
+    along = _other_mode(result, mode, "along", along)
+    curves, ax = _profiles(result, X, mode, along), axes(ax, (8, 4))
+    places = _continuous(result.item_names[along], result.shape[along])
+    order = ordering(result, along)
+    if result.item_names[along] is None and len(order.edges) > 2:
         places = None
     items = order.items if places is None else np.arange(len(places))
     x = np.arange(len(items)) + 0.5 if places is None else places
@@ -173,23 +186,26 @@ def profiles(
         ax.plot(x, curve[items], color=colours(cluster), marker=marker, ms=3.5, lw=1.2)
     if places is None:
         ax.set_xlim(0, len(items))
-        label_items(ax, "x", model, order, dividers="0.85")
+        label_items(ax, "x", result, order, dividers="0.85")
     else:
-        ax.set_xlabel(plain(model.mode_names_[along]))
+        ax.set_xlabel(plain(result.mode_names[along]))
     ax.set_ylabel("mean")
     kind = (
         "block"
-        if finds_blocks(model)
-        else f"cluster of {plain(model.mode_names_[mode])}"
+        if isinstance(result, BlockResult)
+        else f"cluster of {plain(result.mode_names[mode])}"
     )
     ax.set_title(f"The mean of each {kind}", fontsize=10)
-    legend(ax, model, list(curves))
+    legend(ax, result, list(curves))
     return ax
 
 # %% ../../nbs/api/plots/data.ipynb #db4f38db
-def mean_slices(model: Any, X: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
+def mean_slices(
+    model: Model, X: Any, mode: int | str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw the mean slices of a mode's first 20 clusters, for a three-way `X`."""
-    means = model.mean_slices(X, mode)[:20]
+    result = result_of(model)
+    means = descriptions.mean_slices(result, X, mode)[:20]
     if means.ndim != 3 or not len(means):
         raise ValueError("This plot needs a three-way tensor with a cluster to show.")
     count, height, width = means.shape
@@ -199,22 +215,22 @@ def mean_slices(model: Any, X: Any, mode: Any = None, ax: Axes | None = None) ->
         (-(-count // across) * (height + top), across * (width + gap)), np.nan
     )
     blank, ax = np.ones(sheet.shape), axes(ax, (9, 4.5))
-    kind = "block" if finds_blocks(model) else "cluster"
     for k, matrix in enumerate(means.values):
         y, x = k // across * (height + top) + top, k % across * (width + gap)
         sheet[y : y + height, x : x + width] = matrix
         blank[y : y + height, x : x + width] = 0
-        ax.text(x + width / 2, y, f"{kind} {k}", ha="center", va="bottom", fontsize=9)
+        title = f"{result.noun} {k}"
+        ax.text(x + width / 2, y, title, ha="center", va="bottom", fontsize=9)
     image(ax, sheet, "mean")
     # White between the tiles, so that grey still means a missing cell.
     white = np.dstack([np.ones((*blank.shape, 3)), blank])
     extent = (0, sheet.shape[1], sheet.shape[0], 0)
     ax.imshow(white, aspect="auto", interpolation="nearest", extent=extent)
     ax.set(xticks=[], yticks=[])
-    rows = model.mode_names_.index(means.dims[1])
+    rows = result.mode_names.index(means.dims[1])
     room = 72 * ax.bbox.height / ax.figure.dpi / len(sheet)
-    if model.item_names_[rows] is not None and room >= 6.5:
-        names = [plain(name) for name in item_names(model, rows, np.arange(height))]
+    if result.item_names[rows] is not None and room >= 6.5:
+        names = [plain(name) for name in item_names(result, rows, np.arange(height))]
         ticks = np.flatnonzero(blank[:, 0] == 0) + 0.5
         ax.set_yticks(
             ticks, names * (len(ticks) // height), fontsize=min(9, room - 0.5)

@@ -6,8 +6,6 @@
 __all__ = ['selection', 'fusion_path', 'similarity', 'scores']
 
 # %% ../../nbs/api/plots/evidence.ipynb #1019422a
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -26,8 +24,11 @@ from tensorclust_nb.plots.common import (
     plain,
     required,
 )
+from tensorclust_nb.results.records import (
+    Model,
+    result_of,
+)
 from ..results.summary import rounded
-from ..results.tables import labels_of, pick_mode
 
 # %% ../../nbs/api/plots/evidence.ipynb #36ac74f7
 def _lambda_axis(ax: Axes, lams: Array) -> None:
@@ -41,14 +42,18 @@ def _lambda_axis(ax: Axes, lams: Array) -> None:
 
 # %% ../../nbs/api/plots/evidence.ipynb #fda56732
 def selection(
-    model: Any, what: str = "count", mode: Any = None, ax: Axes | None = None
+    model: Model,
+    what: str = "count",
+    mode: int | str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the scores behind the chosen "rank", "lam", or "count" of a mode."""
+    result = result_of(model)
     if what not in ("rank", "lam", "count"):
         raise ValueError(f'what must be "rank", "lam" or "count"; got {what!r}.')
-    mode = pick_mode(model, mode)
+    mode = result.pick_mode(mode)
     key = f"count_{mode}" if what == "count" else what
-    choice = getattr(model, "selections_", {}).get(key)
+    choice = result.selections.get(key)
     if choice is None or not len(choice.candidates):
         raise ValueError(
             f"This model did not search for its {what}: there is no curve."
@@ -68,7 +73,7 @@ def selection(
         _lambda_axis(ax, choice.candidates)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        name = plain(model.mode_names_[mode])
+        name = plain(result.mode_names[mode])
         ax.set_xlabel("rank" if what == "rank" else f"clusters of {name}")
     ax.set_ylabel(plain(choice.criterion, 44) or "score")
     ax.legend(fontsize="small")
@@ -95,14 +100,18 @@ def _visible(knots: Array, values: Array) -> tuple[Array, Array]:
 
 # %% ../../nbs/api/plots/evidence.ipynb #17f6ee61
 def fusion_path(
-    model: Any, mode: Any = None, component: int = 0, ax: Axes | None = None
+    model: Model,
+    mode: int | str | None = None,
+    component: int = 0,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw how a mode's loadings on one component merge as λ grows."""
-    mode = pick_mode(model, mode)
-    if not hasattr(model, "fusion_path"):
-        raise ValueError(f"A {type(model).__name__} has no fusion path.")
-    knots, values = model.fusion_path(mode, component)
-    ax, order = axes(ax), ordering(model, mode)
+    result = result_of(model)
+    mode = result.pick_mode(mode)
+    if result.fusion_path is None:
+        raise ValueError(f"A {result.method} has no fusion path.")
+    knots, values = result.fusion_path(mode, component)
+    ax, order = axes(ax), ordering(result, mode)
     lams, values = _visible(knots, values[:, order.items])
     lines = [np.column_stack([lams, line]) for line in values.T]
     alpha = float(np.clip(60 / len(lines), 0.25, 1))
@@ -112,34 +121,44 @@ def fusion_path(
     _lambda_axis(ax, lams)
     ax.autoscale_view()
     ax.set_ylabel(f"loading on component {component}")
-    ax.set_title(f"{plain(model.mode_names_[mode])}: the fusion path", fontsize=10)
-    legend(ax, model, order.labels)
+    ax.set_title(f"{plain(result.mode_names[mode])}: the fusion path", fontsize=10)
+    legend(ax, result, order.labels)
     return ax
 
 # %% ../../nbs/api/plots/evidence.ipynb #f75dc137
-def similarity(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
+def similarity(
+    model: Model, mode: int | str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw the similarities between a mode's slices, with the blocks first."""
-    mode = pick_mode(model, mode)
-    directions, order = required(model, "directions_", mode), ordering(model, mode)
+    result = result_of(model)
+    mode = result.pick_mode(mode)
+    directions, order = (
+        required(result, result.directions, "directions_", mode),
+        ordering(result, mode),
+    )
     ax = axes(ax, (5.6, 4.6))
     image(ax, similarities(directions[order.items]), "similarity")
-    label_items(ax, "x", model, order)
-    label_items(ax, "y", model, order)
+    label_items(ax, "x", result, order)
+    label_items(ax, "y", result, order)
     return ax
 
 
-def scores(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
+def scores(model: Model, mode: int | str | None = None, ax: Axes | None = None) -> Axes:
     """Draw each slice's score, and the threshold above which it joined the block."""
-    mode = pick_mode(model, mode)
-    values, labels = required(model, "scores_", mode), labels_of(model, mode)
+    result = result_of(model)
+    mode = result.pick_mode(mode)
+    values, labels = (
+        required(result, result.scores, "scores_", mode),
+        result.labels(mode),
+    )
     ax, items = axes(ax, (6.4, 3.4)), np.arange(len(values))
     top = np.argsort(labels >= 0, kind="stable")
     size = np.clip(3000 / len(items), 4, 30)
     ax.scatter(
         items[top] + 0.5, values[top], size, colours(labels[top]), rasterized=True
     )
-    label_items(ax, "x", model, Ordering(mode, items, np.full(len(items), -1)))
-    if (threshold := model.thresholds_[mode]) is not None:
+    label_items(ax, "x", result, Ordering(mode, items, np.full(len(items), -1)))
+    if (threshold := result.thresholds.get(mode)) is not None:
         ax.axhline(threshold, color="C3", ls="--", lw=1)
         side = ax.get_yaxis_transform()
         ax.text(

@@ -26,29 +26,30 @@ from tensorclust_nb.plots.common import (
     plain,
     required,
 )
-from tensorclust_nb.results.tables import (
-    item_names,
-    labels_of,
-    list_items,
-    per_mode,
-    pick_mode,
+from tensorclust_nb.results.records import (
+    Model,
+    result_of,
 )
+from ..results.tables import item_names, list_items
 from ..tensor.inputs import resolve_modes
 
 # %% ../../nbs/api/plots/geometry.ipynb #46a89e2b
-def factors(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
+def factors(
+    model: Model, mode: int | str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a mode's factor matrix, with its items sorted by cluster."""
-    first = pick_mode(model, None)
+    result = result_of(model)
+    first = result.pick_mode(None)
     mode = (
-        first if mode is None else resolve_modes("mode", [mode], model.mode_names_)[0]
+        first if mode is None else resolve_modes("mode", [mode], result.mode_names)[0]
     )
-    of_blocks = hasattr(model, "loadings_")
-    matrix = required(model, "loadings_" if of_blocks else "factors_", mode)
+    of_blocks = bool(result.loadings)
+    matrix = required(result, result.loadings or result.factors, "factors_", mode)
     if not (rank := matrix.shape[1]):
         raise ValueError("This model found nothing, so it has no factors to draw.")
-    ax, order = axes(ax), ordering(model, mode)
+    ax, order = axes(ax), ordering(result, mode)
     image(ax, matrix[order.items], "loading")
-    label_items(ax, "y", model, order)
+    label_items(ax, "y", result, order)
     shown = np.arange(0, rank, 1 + rank // 16)
     ax.set_xticks(shown + 0.5, map(str, shown))
     ax.set_xlabel("block" if of_blocks else "component")
@@ -91,14 +92,20 @@ def _annotate(ax: Axes, points: Array, names: list[str], **style: Any) -> None:
         ax.annotate(name, point, (6 * side, rise), textcoords="offset points", **style)
 
 # %% ../../nbs/api/plots/geometry.ipynb #4f932196
-def embedding(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
+def embedding(
+    model: Model, mode: int | str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw a mode's items on the two main axes of the space that they cluster in."""
-    mode = pick_mode(model, mode)
-    rows, labels = required(model, "embeddings_", mode), labels_of(model, mode)
+    result = result_of(model)
+    mode = result.pick_mode(mode)
+    rows, labels = (
+        required(result, result.embeddings, "embeddings_", mode),
+        result.labels(mode),
+    )
     items = np.flatnonzero(np.isfinite(rows).all(axis=1) & (labels >= 0))
     (points, shares), labels = _plane(rows[items]), labels[items]
     ax, edges = axes(ax), colours(labels)
-    faces, confidence = edges.copy(), per_mode(model, "confidence_", mode)
+    faces, confidence = edges.copy(), result.confidence.get(mode)
     if confidence is not None:
         faces[confidence[items] < 0.5] = 0
     size = np.clip(4000 / len(items), 4, 40)
@@ -113,7 +120,7 @@ def embedding(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
         ylim=centre[1] + half[1] * np.array([-1, 1]),
     )
     if len(items) <= 30:
-        _annotate(ax, points, [plain(n, 18) for n in item_names(model, mode, items)])
+        _annotate(ax, points, [plain(n, 18) for n in item_names(result, mode, items)])
     elif len(clusters := np.unique(labels)[:40]) > 1:
         centres = np.array([np.median(points[labels == k], axis=0) for k in clusters])
         halo = [withStroke(linewidth=2.5, foreground="white")]
@@ -124,17 +131,23 @@ def embedding(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
     ax.set_xlabel(f"first axis ({shares[0]:.0%} of the spread)")
     ax.set_ylabel(f"second axis ({shares[1]:.0%})")
     ax.set_title(
-        f"{plain(model.mode_names_[mode])}: the items as the model sees them",
+        f"{plain(result.mode_names[mode])}: the items as the model sees them",
         fontsize=10,
     )
-    legend(ax, model, labels, hollow=not faces[:, 3].all())
+    legend(ax, result, labels, hollow=not faces[:, 3].all())
     return ax
 
 # %% ../../nbs/api/plots/geometry.ipynb #7e7ea098
-def hierarchy(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
+def hierarchy(
+    model: Model, mode: int | str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw the tree in which a mode's clusters nest."""
-    mode = pick_mode(model, mode)
-    tree, labels = required(model, "hierarchies_", mode), labels_of(model, mode)
+    result = result_of(model)
+    mode = result.pick_mode(mode)
+    tree, labels = (
+        required(result, result.hierarchies, "hierarchies_", mode),
+        result.labels(mode),
+    )
     if not len(tree.linkage):
         raise ValueError("All the items are alike, so there is no hierarchy to draw.")
     leaves = [np.flatnonzero(tree.leaves == k) for k in range(len(tree.linkage) + 1)]
@@ -145,7 +158,7 @@ def hierarchy(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
     drawn = dendrogram(
         tree.linkage,
         orientation="right",
-        labels=[plain(list_items(model, mode, items, 1), 36) for items in leaves],
+        labels=[plain(list_items(result, mode, items, 1), 36) for items in leaves],
         link_color_func=lambda node: to_hex(tuple(colours(clusters[node]))),
         leaf_font_size=np.clip(60 * ax.bbox.height / ax.figure.dpi / len(leaves), 4, 9),
         ax=ax,
@@ -156,7 +169,7 @@ def hierarchy(model: Any, mode: Any = None, ax: Axes | None = None) -> Axes:
     ax.spines["left"].set_visible(False)
     ax.set_xlabel("distance at which groups merge")
     ax.set_title(
-        f"{plain(model.mode_names_[mode])}: how the clusters nest", fontsize=10
+        f"{plain(result.mode_names[mode])}: how the clusters nest", fontsize=10
     )
-    legend(ax, model, labels[labels >= 0])
+    legend(ax, result, labels[labels >= 0])
     return ax

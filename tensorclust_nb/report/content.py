@@ -15,7 +15,13 @@ import pandas as pd
 from .. import plots
 from .._files import PathLike, replacing
 from .page import Part, Section, cell, picture, render
-from ..results import summary, tables
+from ..results import descriptions, summary, tables
+from tensorclust_nb.results.records import (
+    BlockResult,
+    Model,
+    Result,
+    result_of,
+)
 
 # %% ../../nbs/api/report/content.ipynb #bcbdd20e
 _WIDE, _HALF, _SMALL = (10.4, 5.2), (5.6, 4.6), (5.6, 3.2)
@@ -28,22 +34,22 @@ def _folded(caption: str, table: pd.DataFrame) -> Part:
     return Part(caption, table=table.head(_MOST_ROWS), folded=True)
 
 # %% ../../nbs/api/report/content.ipynb #ee96f54e
-def _overview(model: Any, X: Any) -> Iterator[Part]:
-    if tables.finds_blocks(model):
-        for heading, table in summary.sections(model, limit=30):
+def _overview(result: Result, X: Any) -> Iterator[Part]:
+    if isinstance(result, BlockResult):
+        for heading, table in summary.sections(result, limit=30):
             yield Part(heading, table=table)
     caption = "The data, with the items sorted by cluster. Grey cells are missing."
-    yield picture(caption, _WIDE, plots.heatmap, model, X)
-    means = model.block_means(X)
+    yield picture(caption, _WIDE, plots.heatmap, result, X)
+    means = descriptions.block_means(result, X)
     if len(means):
         yield _folded(
             "The mean of every block", means.reset_index(allow_duplicates=True)
         )
 
 
-def _distinctions(model: Any, X: Any, mode: int) -> pd.DataFrame:
+def _distinctions(result: Result, X: Any, mode: int) -> pd.DataFrame:
     """Return a row per cluster, with a column for each other mode."""
-    found = model.describe(X, mode)
+    found = descriptions.describe(result, X, mode)
     found["text"] = [
         f"{row.name} ({cell(row.mean)} against {cell(row.elsewhere)})"
         for row in found.itertuples()
@@ -52,81 +58,77 @@ def _distinctions(model: Any, X: Any, mode: int) -> pd.DataFrame:
     return table.reset_index(allow_duplicates=True).fillna("").head(60)
 
 
-def _clusters(model: Any, X: Any, mode: int) -> Iterator[Part]:
-    name, groups = model.mode_names_[mode], tables.members(model, mode)
-    if not tables.finds_blocks(model):
-        table = tables.cluster_table(model, limit=20)
+def _clusters(result: Result, X: Any, mode: int) -> Iterator[Part]:
+    name, groups = result.mode_names[mode], result.members(mode)
+    if not isinstance(result, BlockResult):
+        table = tables.cluster_table(result, limit=20)
         table = table[table["mode"] == name].drop(columns="mode")
         caption = (
             "Stability is how well a cluster holds together under resampling, "
             "and confidence how often its items stay in it. Both run from 0 to 1."
         )
-        has_trust = tables.per_mode(model, "stability_", mode) is not None
+        has_trust = result.stability.get(mode) is not None
         yield Part(caption if has_trust else "", table=table.head(_MOST_ROWS))
-    if groups and len(groups[0]) < model.shape_[mode]:
-        if len(table := _distinctions(model, X, mode)):
+    if groups and len(groups[0]) < result.shape[mode]:
+        if len(table := _distinctions(result, X, mode)):
             caption = (
                 "What sets each cluster apart: where it differs most from the other "
                 "items, with its mean against theirs. Where the two are close, the "
                 "difference is in the pattern over the remaining modes."
             )
             yield Part(caption, table=table)
-        sides = [n for k, n in enumerate(model.shape_) if k != mode]
+        sides = [n for k, n in enumerate(result.shape) if k != mode]
         if len(sides) == 2 and max(sides) <= 400 and len(groups) > 1:
             size = (10.4, 0.6 + 2.2 * min(-(-len(groups) // 5), 4))
             caption = "Each cluster's mean slice, with the items in their own order."
-            yield picture(caption, size, plots.mean_slices, model, X, mode)
+            yield picture(caption, size, plots.mean_slices, result, X, mode)
         caption, modes = "Each cluster's mean along another mode.", [mode]
-        if tables.finds_blocks(model):
+        if isinstance(result, BlockResult):
             caption = "The mean of each item, over a block's items in the other modes."
             modes = [int(mode == 0), mode]
-        yield picture(caption, (10.4, 3.8), plots.profiles, model, X, *modes)
+        yield picture(caption, (10.4, 3.8), plots.profiles, result, X, *modes)
 
 # %% ../../nbs/api/report/content.ipynb #6fe15e26
-def _has_curve(model: Any, key: str) -> bool:
-    choice = getattr(model, "selections_", {}).get(key)
+def _has_curve(result: Result, key: str) -> bool:
+    choice = result.selections.get(key)
     return choice is not None and len(choice.candidates) > 1
 
 
-def _evidence(model: Any, mode: int) -> Iterator[Part]:
-    def has(attribute: str) -> bool:
-        entry = tables.per_mode(model, attribute, mode)
-        return entry is not None and len(getattr(entry, "linkage", entry)) > 0
-
-    tall = (5.6, max(4.6, 0.16 * min(model.shape_[mode], 40)))
-    if has("embeddings_") and model.shape_[mode] > 2:
+def _evidence(result: Result, mode: int) -> Iterator[Part]:
+    tall = (5.6, max(4.6, 0.16 * min(result.shape[mode], 40)))
+    if mode in result.embeddings and result.shape[mode] > 2:
         caption = "The items as the model sees them. Hollow points are uncertain."
-        yield picture(caption, tall, plots.embedding, model, mode)
-    if has("hierarchies_"):
+        yield picture(caption, tall, plots.embedding, result, mode)
+    if mode in result.hierarchies and len(result.hierarchies[mode].linkage):
         caption = "Coarser and finer groups than the chosen ones."
-        yield picture(caption, tall, plots.hierarchy, model, mode)
-    if _has_curve(model, f"count_{mode}"):
+        yield picture(caption, tall, plots.hierarchy, result, mode)
+    if _has_curve(result, f"count_{mode}"):
         caption = "How the number of clusters was chosen."
-        yield picture(caption, _SMALL, plots.selection, model, "count", mode)
-    if has("factors_") and model.factors_[mode].size:
+        yield picture(caption, _SMALL, plots.selection, result, "count", mode)
+    if mode in result.factors and result.factors[mode].size:
         caption = "Each item's loading on each component of the fit."
-        size = _SMALL if _has_curve(model, f"count_{mode}") else _HALF
-        yield picture(caption, size, plots.factors, model, mode)
-    if has("directions_") and has("scores_"):
+        size = _SMALL if _has_curve(result, f"count_{mode}") else _HALF
+        yield picture(caption, size, plots.factors, result, mode)
+    if mode in result.directions and mode in result.scores:
         caption = "How alike each pair of slices is."
-        yield picture(caption, _HALF, plots.similarity, model, mode)
+        yield picture(caption, _HALF, plots.similarity, result, mode)
         caption = "Each slice's summed similarity. Coloured slices are in a block."
-        yield picture(caption, _HALF, plots.scores, model, mode)
+        yield picture(caption, _HALF, plots.scores, result, mode)
 
 
-def _method(model: Any) -> Iterator[Part]:
+def _method(result: Result) -> Iterator[Part]:
     for key, name in [("rank", "the rank"), ("lam", "λ, the strength of the fusion,")]:
-        if _has_curve(model, key):
+        if _has_curve(result, key):
             yield picture(
-                f"How {name} was chosen.", _SMALL, plots.selection, model, key
+                f"How {name} was chosen.", _SMALL, plots.selection, result, key
             )
-    given = model.get_params(deep=False).items()
+    given = result.parameters.items()
     arguments = ", ".join(f"{k}={getattr(v, '__name__', repr(v))}" for k, v in given)
-    yield Part(f"{type(model).__name__}({arguments})")
+    yield Part(f"{result.method}({arguments})")
 
 # %% ../../nbs/api/report/content.ipynb #579bd022
 def write_report(
-    model: Any,
+    model: Model,
     X: Any,
     path: PathLike,
     title: str | None = None,
@@ -137,7 +139,7 @@ def write_report(
     Parameters
     ----------
     model : estimator
-        Any fitted model of this package.
+        Any fitted model of this package, or of a subclass of its bases.
     X : array-like
         The data that it was fitted to.
     path : str or Path
@@ -145,26 +147,31 @@ def write_report(
     title : str, optional
         The page's heading.
     cautions : list of str
-        Sentences to show prominently, such as the warnings of the fit.
+        Sentences to show prominently, before the model's own `warnings_`.
     """
-    sections, items = [Section("Overview", list(_overview(model, X)))], model.to_frame()
-    for mode in tables.clustered_modes(model):
-        name = model.mode_names_[mode]
+    result = result_of(model)
+    sections = [Section("Overview", list(_overview(result, X)))]
+    items = tables.item_table(result)
+    for mode in result.modes:
+        name = result.mode_names[mode]
         listed = items[items["mode"] == name].drop(columns="mode")
         listed = listed.sort_values(
             "cluster", key=lambda c: c.mask(c < 0), kind="stable"
         )
-        parts = [*_clusters(model, X, mode), *_evidence(model, mode)]
+        parts = [*_clusters(result, X, mode), *_evidence(result, mode)]
         heading = (
-            name if tables.finds_blocks(model) else summary.mode_heading(model, mode)
+            name
+            if isinstance(result, BlockResult)
+            else summary.mode_heading(result, mode)
         )
         sections.append(Section(heading, [*parts, _folded("Every item", listed)]))
-    sections.append(Section("Method", list(_method(model))))
-    facts = ", ".join(summary.settings(model))
-    lead = [summary.headline(model) + (f": {facts}." if facts else ".")]
+    sections.append(Section("Method", list(_method(result))))
+    facts = ", ".join(summary.settings(result))
+    lead = [summary.headline(result) + (f": {facts}." if facts else ".")]
     if reading := getattr(X, "attrs", {}).get("reading"):
         lead.append(f"How the file was read: {reading}.")
     footer = f"Made with tensorclust_nb {version('tensorclust_nb')}."
-    page = render(title or "Tensor clusters", lead, list(cautions), sections, footer)
+    shown = list(dict.fromkeys([*cautions, *result.warnings]))
+    page = render(title or "Tensor clusters", lead, shown, sections, footer)
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))

@@ -14,15 +14,11 @@ import numpy as np
 import pandas as pd
 
 from ..contracts import Array, whole_number
-from tensorclust_nb.results.tables import (
-    as_text,
-    clustered_modes,
-    finds_blocks,
-    item_names,
-    members,
-    outsiders,
-    pick_mode,
+from tensorclust_nb.results.records import (
+    BlockResult,
+    Result,
 )
+from .tables import as_text, item_names
 from ..tensor.convert import as_tensor
 from ..tensor.inputs import distinct_names, split_names
 from ..tensor.interface import Tensor
@@ -34,21 +30,20 @@ def _same(names: Array | None, known: Array | None) -> bool:
     return np.array_equal(names, known) or as_text(names) == as_text(known)
 
 # %% ../../nbs/api/results/descriptions.ipynb #58562e3a
-def fitted_tensor(model: Any, X: Any) -> Tensor:
+def fitted_tensor(result: Result, X: Any) -> Tensor:
     """Return `X` as a tensor, if it is laid out like the data of the fit."""
-    finds_blocks(model)
     data, modes, items = split_names(X)
     tensor = as_tensor(data)
-    if tensor.shape != tuple(model.shape_):
+    if tensor.shape != tuple(result.shape):
         raise ValueError(
-            f"X has shape {tensor.shape}, but the model was fitted to {model.shape_}."
+            f"X has shape {tensor.shape}, but the model was fitted to {result.shape}."
         )
     for k, (mode, names) in enumerate(zip(modes or [], items or [], strict=True)):
-        moved = mode != model.mode_names_[k] and mode in model.mode_names_
-        if moved or not _same(names, model.item_names_[k]):
+        moved = mode != result.mode_names[k] and mode in result.mode_names
+        if moved or not _same(names, result.item_names[k]):
             raise ValueError(
                 f"Mode {k} of X ({mode!r}) does not have the items of the model's "
-                f"{model.mode_names_[k]!r}, in the same order."
+                f"{result.mode_names[k]!r}, in the same order."
             )
     return tensor
 
@@ -81,17 +76,17 @@ def ratio(sums: Array, counts: Array) -> Array:
 _MOST_CELLS = 2**24
 
 # %% ../../nbs/api/results/descriptions.ipynb #76fc8c9f
-def block_means(model: Any, X: Any) -> pd.DataFrame:
+def block_means(result: Result, X: Any) -> pd.DataFrame:
     """Return the mean and the number of observed cells of every block."""
-    tensor, modes = fitted_tensor(model, X), clustered_modes(model)
-    if finds_blocks(model):
-        blocks = [tensor.take(block).moments[0] for block in model.clusters_]
+    tensor, modes = fitted_tensor(result, X), result.modes
+    if isinstance(result, BlockResult):
+        blocks = [tensor.take(block).moments[0] for block in result.clusters]
         sums = np.array([block.sums.sum() for block in blocks])
         counts = np.array([block.counts.sum() for block in blocks])
         index = pd.RangeIndex(len(blocks), name="cluster")
     else:
         groups = [
-            members(model, k) or [np.arange(n)] for k, n in enumerate(tensor.shape)
+            result.members(k) or [np.arange(n)] for k, n in enumerate(tensor.shape)
         ]
         if prod(map(len, groups)) > _MOST_CELLS:
             raise ValueError(f"There are too many blocks: {prod(map(len, groups)):,}.")
@@ -100,18 +95,18 @@ def block_means(model: Any, X: Any) -> pd.DataFrame:
         )
         index = pd.MultiIndex.from_product(
             [range(len(groups[k])) for k in sorted(modes)],
-            names=[model.mode_names_[k] for k in sorted(modes)],
+            names=[result.mode_names[k] for k in sorted(modes)],
         )
     columns = {"mean": ratio(sums, counts).ravel(), "cells": counts.ravel().astype(int)}
     return pd.DataFrame(columns, index)
 
 
-def mean_slices(model: Any, X: Any, mode: Any = None) -> Any:
+def mean_slices(result: Result, X: Any, mode: int | str | None = None) -> Any:
     """Return a labelled array with each cluster's mean slice, clusters first."""
     import xarray as xr  # A fit alone should not wait for this import.
 
-    tensor, mode = fitted_tensor(model, X), pick_mode(model, mode)
-    groups, others = members(model, mode), [k for k in range(tensor.ndim) if k != mode]
+    tensor, mode = fitted_tensor(result, X), result.pick_mode(mode)
+    groups, others = result.members(mode), [k for k in range(tensor.ndim) if k != mode]
     shape = (len(groups), *(tensor.shape[k] for k in others))
     if prod(shape) > 8 * _MOST_CELLS:
         raise ValueError(
@@ -122,20 +117,22 @@ def mean_slices(model: Any, X: Any, mode: Any = None) -> Any:
     means = np.empty(shape)
     if groups:
         means = np.moveaxis(ratio(*sums_and_counts(tensor, bases)), mode, 0)
-    *dims, first = distinct_names([*(model.mode_names_[k] for k in others), "cluster"])
-    names = [np.arange(len(groups)), *(model.item_names_[k] for k in others)]
+    *dims, first = distinct_names([*(result.mode_names[k] for k in others), "cluster"])
+    names = [np.arange(len(groups)), *(result.item_names[k] for k in others)]
     coords = {d: n for d, n in zip([first, *dims], names, strict=True) if n is not None}
     return xr.DataArray(means, coords, [first, *dims])
 
 # %% ../../nbs/api/results/descriptions.ipynb #9cb35745
-def _contrasts(model: Any, tensor: Tensor, mode: int, other: int) -> dict[str, Array]:
+def _contrasts(
+    result: Result, tensor: Tensor, mode: int, other: int
+) -> dict[str, Array]:
     """Return the contrast and the two means, each of shape (clusters, items)."""
-    groups = members(model, mode)
+    groups = result.members(mode)
     bases: list[Array | None] = [None] * tensor.ndim
     if tensor.size // tensor.shape[mode] * (len(groups) + 1) > _MOST_CELLS:
         for k in set(range(tensor.ndim)) - {mode, other}:
             bases[k] = membership(
-                [*members(model, k), outsiders(model, k)], tensor.shape[k]
+                [*result.members(k), result.outsiders(k)], tensor.shape[k]
             )
     bases[mode] = membership(
         [*groups, np.arange(tensor.shape[mode])], tensor.shape[mode]
@@ -168,20 +165,22 @@ def _contrasts(model: Any, tensor: Tensor, mode: int, other: int) -> dict[str, A
     }
 
 # %% ../../nbs/api/results/descriptions.ipynb #50f77863
-def describe(model: Any, X: Any, mode: Any = None, top: int = 3) -> pd.DataFrame:
+def describe(
+    result: Result, X: Any, mode: int | str | None = None, top: int = 3
+) -> pd.DataFrame:
     """Return, for each cluster and each other mode, the items of highest contrast."""
-    tensor, mode = fitted_tensor(model, X), pick_mode(model, mode)
+    tensor, mode = fitted_tensor(result, X), result.pick_mode(mode)
     top, rows = whole_number("top", top), []
     for other in range(tensor.ndim):
-        if other == mode or not members(model, mode):
+        if other == mode or not result.members(mode):
             continue
-        scores = _contrasts(model, tensor, mode, other)
+        scores = _contrasts(result, tensor, mode, other)
         for cluster, contrasts in enumerate(scores["contrast"]):
             best = np.argsort(-contrasts, kind="stable")[:top]
             best = best[contrasts[best] > 0]
-            for index, name in zip(best, item_names(model, other, best), strict=True):
+            for index, name in zip(best, item_names(result, other, best), strict=True):
                 figures = [values[cluster, index] for values in scores.values()]
-                rows.append([cluster, model.mode_names_[other], index, name, *figures])
+                rows.append([cluster, result.mode_names[other], index, name, *figures])
     columns = ["cluster", "mode", "index", "name", "contrast", "mean", "elsewhere"]
     table = pd.DataFrame(rows, columns=columns)
     return table.sort_values("cluster", kind="stable", ignore_index=True)

@@ -7,19 +7,18 @@ __all__ = ['counted', 'rounded', 'dimensions', 'headline', 'settings', 'mode_hea
            'html_summary']
 
 # %% ../../nbs/api/results/summary.ipynb #f5cbc028
+from collections.abc import Hashable, Sequence
 from html import escape
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tensorclust_nb.results.tables import (
-    cluster_table,
-    clustered_modes,
-    finds_blocks,
-    members,
-    per_mode,
+from tensorclust_nb.results.records import (
+    BlockResult,
+    PartitionResult,
+    Result,
 )
+from .tables import cluster_table
 
 # %% ../../nbs/api/results/summary.ipynb #5231bc00
 def counted(number: int, noun: str) -> str:
@@ -32,59 +31,61 @@ def rounded(number: float) -> str:
     return f"{float(f'{number:.3g}'):,g}"
 
 
-def dimensions(names: Any, shape: tuple[int, ...]) -> str:
+def dimensions(names: Sequence[Hashable], shape: tuple[int, ...]) -> str:
     """Spell out a tensor's modes and their lengths."""
     return " × ".join(f"{name} ({n:,})" for name, n in zip(names, shape, strict=True))
 
 
-def headline(model: Any) -> str:
+def headline(result: Result) -> str:
     """Say which method was fitted to what."""
-    return f"{type(model).__name__} on {dimensions(model.mode_names_, model.shape_)}"
+    return f"{result.method} on {dimensions(result.mode_names, result.shape)}"
 
 
-def settings(model: Any) -> list[str]:
+def settings(result: Result) -> list[str]:
     """List what the fit chose and how well it went."""
     facts = []
-    if finds_blocks(model):
-        found = len(model.clusters_)
+    if isinstance(result, BlockResult):
+        found = len(result.clusters)
         facts.append(counted(found, "block") if found else "no block stands out")
-    if np.ndim(rank := getattr(model, "rank_", [])) == 0:
-        facts.append(f"rank {rank}")
-    if (lam := getattr(model, "lam_", None)) is not None:
+    if result.rank is not None and np.ndim(result.rank) == 0:
+        facts.append(f"rank {result.rank}")
+    if (lam := result.lam) is not None:
         facts.append("λ = " + " / ".join(map(rounded, np.ravel(lam))))
-    if (share := getattr(model, "explained_variance_", None)) is not None:
+    if (share := result.explained_variance) is not None:
         facts.append(f"{share:.1%} of the variance explained")
-    if not getattr(model, "converged_", True):
+    if not result.converged:
         facts.append("not converged")
     return facts
 
 # %% ../../nbs/api/results/summary.ipynb #01732bf8
-def mode_heading(model: Any, mode: int) -> str:
+def mode_heading(result: Result, mode: int) -> str:
     """Say how many clusters a mode has, and what else the data would support."""
-    text = f"{model.mode_names_[mode]}: {counted(len(members(model, mode)), 'cluster')}"
-    if per_mode(model, "metric_", mode) == "cosine" and len(members(model, mode)) > 1:
+    text = f"{result.mode_names[mode]}: {counted(len(result.members(mode)), 'cluster')}"
+    if not isinstance(result, PartitionResult):
+        return text
+    if result.metric.get(mode) == "cosine" and len(result.members(mode)) > 1:
         text += ", by pattern and not size"
-    if others := list(per_mode(model, "alternative_counts_", mode) or ()):
+    if others := list(result.alternative_counts.get(mode) or ()):
         text += f" (also supported: {', '.join(map(str, others))})"
     return text
 
 
-def sections(model: Any, limit: int) -> list[tuple[str, pd.DataFrame]]:
+def sections(result: Result, limit: int) -> list[tuple[str, pd.DataFrame]]:
     """Return a heading and a table for each clustered mode, or for each block."""
-    table = cluster_table(model, limit)
-    if not finds_blocks(model):
+    table = cluster_table(result, limit)
+    if not isinstance(result, BlockResult):
         return [
             (
-                mode_heading(model, mode),
-                table[table["mode"] == model.mode_names_[mode]].drop(columns="mode"),
+                mode_heading(result, mode),
+                table[table["mode"] == result.mode_names[mode]].drop(columns="mode"),
             )
-            for mode in clustered_modes(model)
+            for mode in result.modes
         ]
     parts = []
-    for k, block in enumerate(model.clusters_):
+    for k, block in enumerate(result.clusters):
         heading = f"Block {k}: {' × '.join(str(len(items)) for items in block)}"
-        if hasattr(model, "z_scores_"):
-            strength, z = rounded(model.strengths_[k]), model.z_scores_[k]
+        if result.strengths is not None and result.z_scores is not None:
+            strength, z = rounded(result.strengths[k]), result.z_scores[k]
             heading += f", strength {strength}, z = {z:.1f}"
         parts.append((heading, table[table["cluster"] == k].drop(columns="cluster")))
     return parts
@@ -104,10 +105,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def text_summary(model: Any) -> str:
+def text_summary(result: Result) -> str:
     """Return the summary as plain text."""
-    lines = [headline(model), *filter(None, [", ".join(settings(model))])]
-    for heading, table in sections(model, limit=8):
+    lines = [headline(result), *filter(None, [", ".join(settings(result))])]
+    lines += [f"Warning: {message}" for message in result.warnings]
+    for heading, table in sections(result, limit=8):
         rows = [list(table), *_as_text(table.head(_MOST_ROWS)).to_numpy().tolist()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines += ["", heading]
@@ -118,11 +120,12 @@ def text_summary(model: Any) -> str:
     return "\n".join(map(printable, lines))
 
 
-def html_summary(model: Any) -> str:
+def html_summary(result: Result) -> str:
     """Return the summary as a piece of HTML."""
-    facts = escape(", ".join(settings(model)))
-    parts = [f"<p><b>{escape(headline(model))}</b><br>{facts}</p>"]
-    for heading, table in sections(model, limit=12):
+    facts = escape(", ".join(settings(result)))
+    parts = [f"<p><b>{escape(headline(result))}</b><br>{facts}</p>"]
+    parts += [f"<p><b>Warning:</b> {escape(text)}</p>" for text in result.warnings]
+    for heading, table in sections(result, limit=12):
         html = _as_text(table).to_html(index=False, max_rows=_MOST_ROWS, justify="left")
         html = html.replace("<td>", '<td style="text-align: left">')
         parts += [f"<p>{escape(heading)}</p>", html]

@@ -9,12 +9,9 @@ __all__ = ['normal_scores', 'robust_tensor']
 import numpy as np
 from scipy import special
 
+from ...clustering.dead_slices import restricted, varying_slices
 from ...contracts import Array
-from tensorclust_nb.msc.background import (
-    restricted,
-    stands_on_background,
-    varying_slices,
-)
+from ...msc.background import stands_on_background
 from ...tensor.convert import as_tensor
 from ...tensor.interface import Tensor
 

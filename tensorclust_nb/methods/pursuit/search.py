@@ -12,6 +12,7 @@ from math import log, sqrt
 import numpy as np
 from scipy import special
 
+from ...clustering.dead_slices import restricted, varying_slices
 from ...contracts import Array, Block
 from tensorclust_nb.methods.pursuit.candidates import (
     best_candidate,
@@ -29,13 +30,7 @@ from tensorclust_nb.methods.pursuit.terms import (
     with_blocks,
 )
 from .untangle import split_by_level, unmixed
-from tensorclust_nb.msc.background import (
-    centred,
-    is_constant,
-    restricted,
-    stands_on_background,
-    varying_slices,
-)
+from ...msc.background import centred, is_constant, stands_on_background
 from ...msc.doubts import variances_differ
 from ...tensor.interface import Tensor
 
