@@ -35,6 +35,7 @@ website:
       - section: Papers
         contents: papers/*.ipynb
       - reference.ipynb
+      - glossary.ipynb
       - section: Internals
         contents:
           - section: Foundations

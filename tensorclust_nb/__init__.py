@@ -54,7 +54,7 @@ _HOMES = {
     "load": "estimators.registry",
     "read_tensor": "io.read",
 }
-_MODULES = ("datasets", "metrics", "plots", "plugins")
+_MODULES = ("datasets", "kernels", "metrics", "plots", "plugins")
 
 
 def __getattr__(name: str) -> Any:

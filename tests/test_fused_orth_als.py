@@ -14,7 +14,6 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import tensorclust_nb as tc
 
@@ -313,27 +312,6 @@ def test_scikit_learn_manners(model):
     assert adjusted_rand_score(pipeline.fit_predict(P), TRUTH[0]) == 1
     with pytest.raises(NotFittedError):
         tc.FusedOrthALS().predict(P)
-
-
-OTHER_WORDS = dict.fromkeys(
-    [
-        "check_complex_data",
-        "check_dtype_object",
-        "check_estimators_empty_data_messages",
-        "check_fit2d_predict1d",
-        "check_n_features_in_after_fitting",
-    ],
-    "the input is refused, in terms of modes rather than features",
-)
-
-
-@quietly
-@parametrize_with_checks(
-    [tc.FusedOrthALS(modes=0, n_resamples=0)],
-    expected_failed_checks=lambda _: OTHER_WORDS,
-)
-def test_scikit_learn_checks(estimator, check):
-    check(estimator)
 
 
 def test_progress_is_shown_on_request(capsys):

@@ -158,6 +158,7 @@ class TensorEstimator(Presentable, BaseEstimator):
         "warnings_": list_of(str),
     }
     _records: ClassVar[dict[str, type]] = {"selection": Selection}
+    _min_order: ClassVar[int] = 2
     _handles_gaps: ClassVar[str]  # the method to suggest, where this one refuses them
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -165,10 +166,17 @@ class TensorEstimator(Presentable, BaseEstimator):
         if "fit" in vars(cls):
             cls.fit = _guarded(vars(cls)["fit"])
 
-    def _read(self, X: Any, min_order: int = 2) -> Tensor:
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.sparse = True
+        tags.input_tags.two_d_array = self._min_order <= 2
+        return tags
+
+    def _read(self, X: Any, min_order: int | None = None) -> Tensor:
         """Check `X`, record its shape and names, and return it as a tensor."""
         data, modes, items = split_names(X)
-        tensor = as_tensor(data, min_order, getattr(self, "device", None))
+        order = min_order or self._min_order
+        tensor = as_tensor(data, order, getattr(self, "device", None))
         _check_values(tensor)
         self.shape_ = tensor.shape
         self.n_features_in_ = tensor.shape[1]

@@ -60,6 +60,7 @@ class TensorBiclustering(BlockEstimator):
     Feizi, Javadi and Tse, Tensor Biclustering.
     """
 
+    _min_order = 3
     _schema: ClassVar = {
         "scores_": by_mode(optional(array("items"))),
         "thresholds_": by_mode(optional(float)),
@@ -82,7 +83,7 @@ class TensorBiclustering(BlockEstimator):
         """Find the bicluster of X."""
         algorithm = one_of("algorithm", self.algorithm, ALGORITHMS)
         alpha = None if self.alpha is None else real_number("alpha", self.alpha, 0, 1)
-        tensor = self._read(X, min_order=3)
+        tensor = self._read(X)
         along = self._along(tensor)
         kept, sides = self._complete_slices(tensor), [k for k in range(3) if k != along]
         tensor, sizes = restricted(tensor, kept), self._sizes(kept, sides)

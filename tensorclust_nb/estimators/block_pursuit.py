@@ -103,6 +103,11 @@ class BlockPursuit(BlockEstimator):
         self._warn(found)
         return self
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def _warn(self, found: Pursuit) -> None:
         if found.full:
             caution(

@@ -113,7 +113,6 @@ class ComparisonEstimator(PartitionEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = getattr(self, "algorithm", None) != "orth_als"
         return tags
 

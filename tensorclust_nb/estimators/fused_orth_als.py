@@ -9,7 +9,6 @@ __all__ = ['FusedOrthALS']
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..clustering.diffusion import Diffusion
@@ -19,6 +18,7 @@ from ..contracts import Array, Selection, caution, whole_number
 from ..cp.slice_space import SliceSpace
 from .assigning import nearest_group, place, read_slices
 from .base import PartitionEstimator
+from .embedding import EmbeddingMixin
 from .fused_lasso import fused_lasso_path
 from .planning import make_plan, progress_bar
 from ..fitting.cautions import group_cautions, model_cautions
@@ -42,7 +42,7 @@ from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #8b5eb06c
-class FusedOrthALS(TransformerMixin, PartitionEstimator):
+class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
     """Partition the modes of a tensor through a CP model with fused factors.
 
     Parameters
@@ -223,8 +223,7 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
             caution(message)
         return self
 
-    def transform(self, X: Any, mode: Any = None) -> Array:
-        """Return the embedding of new slices of a mode, by default the first."""
+    def _embed(self, X: Any, mode: int) -> Array:
         mode, grouping = self._grouping(mode)
         with thread_limit(self.n_jobs):
             return place(read_slices(X, self, mode), grouping, mode)
@@ -234,9 +233,7 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
         mode, grouping = self._grouping(mode)
         embedding = self.embeddings_[mode]
         assert embedding is not None
-        return nearest_group(
-            np.asarray(self.transform(X, mode)), embedding, grouping.labels
-        )
+        return nearest_group(self._embed(X, mode), embedding, grouping.labels)
 
     def cut(self, n_clusters: int, mode: Any = None) -> Array:
         """Return a mode's labels at another count, from its hierarchy."""
@@ -270,7 +267,6 @@ class FusedOrthALS(TransformerMixin, PartitionEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.algorithm == "refined"
         return tags
 

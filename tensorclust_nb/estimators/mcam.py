@@ -69,6 +69,7 @@ class MCAM(PartitionEstimator):
     Affinity Matrix.
     """
 
+    _min_order = 3
     _schema: ClassVar = {
         "affinities_": by_mode(optional(array("items", "items"))),
         "n_pairs_": by_mode(optional(int)),
@@ -95,7 +96,7 @@ class MCAM(PartitionEstimator):
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Partition the modes of X."""
-        tensor = self._read(X, min_order=3)
+        tensor = self._read(X)
         counts = self._requested_counts()
         self._check(counts)
         cut: Clusterer = spectral

@@ -42,6 +42,7 @@ class SliceEstimator(BlockEstimator):
 
     directions_: list[Array]
 
+    _min_order = 3
     _schema: ClassVar = {
         "directions_": by_mode(array("items", None)),
         "scores_": by_mode(array("items")),
@@ -163,7 +164,7 @@ class MSC(SliceEstimator):
         """Find the blocks of X."""
         rule = self._rule(self.epsilon)
         limit = whole_number("max_clusters", self.max_clusters)
-        self.clusters_ = self._search(self._read(X, min_order=3), rule, limit)
+        self.clusters_ = self._search(self._read(X), rule, limit)
         return self
 
 # %% ../../nbs/api/estimators/multi_slice.ipynb #303829aa
@@ -211,7 +212,7 @@ class MSCDBSCAN(SliceEstimator):
         rule, epsilon = self._rule(None), self.epsilon
         if epsilon is not None:
             epsilon = real_number("epsilon", epsilon, 0, 1)
-        tensor = self._read(X, min_order=3)
+        tensor = self._read(X)
         found = self._search(tensor, rule, 1)
         chosen = found[0] if found else [np.arange(0)] * tensor.ndim
         self.slice_labels_ = [
