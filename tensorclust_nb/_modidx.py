@@ -125,6 +125,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                   'tensorclust_nb/contracts.py'),
                                           'tensorclust_nb.contracts.TensorClustWarning': ( 'api/contracts.html#tensorclustwarning',
                                                                                            'tensorclust_nb/contracts.py'),
+                                          'tensorclust_nb.contracts.TensorClustWarning.__init__': ( 'api/contracts.html#tensorclustwarning.__init__',
+                                                                                                    'tensorclust_nb/contracts.py'),
                                           'tensorclust_nb.contracts.caution': ('api/contracts.html#caution', 'tensorclust_nb/contracts.py'),
                                           'tensorclust_nb.contracts.logged_cautions': ( 'api/contracts.html#logged_cautions',
                                                                                         'tensorclust_nb/contracts.py'),

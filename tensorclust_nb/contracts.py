@@ -50,6 +50,9 @@ class Selection:
 Selector: TypeAlias = Callable[[Any], Selection]
 
 # %% ../nbs/api/contracts.ipynb #623f2ccc
+_LOGS: ContextVar[tuple[list[str], ...]] = ContextVar("logs", default=())
+
+
 class PluginError(RuntimeError):
     """A plugin failed or broke its contract."""
 
@@ -57,15 +60,16 @@ class PluginError(RuntimeError):
 class TensorClustWarning(UserWarning):
     """A result needs care: the message says why."""
 
-
-_LOGS: ContextVar[tuple[list[str], ...]] = ContextVar("logs", default=())
+    def __init__(self, *arguments: object) -> None:
+        # Logged here, so that one from a plugin's own warnings.warn is kept too.
+        super().__init__(*arguments)
+        for log in _LOGS.get():
+            if str(self) not in log:
+                log.append(str(self))
 
 
 def caution(message: str) -> None:
     """Warn about a result, at the line that called into the library."""
-    for log in _LOGS.get():
-        if message not in log:
-            log.append(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith(
         "tensorclust_nb"
@@ -82,7 +86,7 @@ def some_items(indices: Array, names: Array | None) -> str:
 # %% ../nbs/api/contracts.ipynb #9ca76d2c
 @contextmanager
 def logged_cautions() -> Iterator[list[str]]:
-    """Yield a list that gains the text of each distinct `caution` in the block."""
+    """Yield a list that gains the text of each distinct `TensorClustWarning`."""
     log: list[str] = []
     token = _LOGS.set((*_LOGS.get(), log))
     try:

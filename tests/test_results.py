@@ -215,6 +215,17 @@ def test_a_fit_keeps_its_warnings_until_the_next(method, tmp_path):
     assert absent not in model.fit(X).warnings_
 
 
+@pytest.mark.parametrize("action", ["ignore", "once"])
+def test_a_plugins_warning_is_kept_whatever_the_filter(action):
+    def halves(rows, n_clusters, seed):
+        warnings.warn("Halved.", tc.TensorClustWarning, stacklevel=1)
+        return np.arange(len(rows)) % 2
+
+    with warnings.catch_warnings(record=True, action=action):
+        models = [tc.MCAM(2, clusterer=halves).fit(X) for _ in range(2)]
+    assert [model.warnings_ for model in models] == [["Halved."]] * 2
+
+
 class BySign(PartitionEstimator):
     def __init__(self, meanwhile=None):
         self.meanwhile = meanwhile
