@@ -104,6 +104,10 @@ class PartitionResult(Result):
 
     mode_labels: Mapping[int, Array] = _by_mode()
     metric: Mapping[int, str] = _by_mode()
+    representations: Mapping[int, Mapping[str, float]] = _by_mode()
+    notes: Mapping[int, Sequence[str]] = _by_mode()
+    group_p_values: Mapping[int, float] = _by_mode()
+    count_support: Mapping[int, Mapping[str, Array]] = _by_mode()
     alternative_counts: Mapping[int, Sequence[int]] = _by_mode()
 
     def members(self, mode: int) -> list[Array]:
