@@ -113,13 +113,18 @@ class BlockSearch:
         core = compress(tensor, self.widest + 4, np.random.default_rng(self.seed))
         return core.tensor.to_numpy("The spectral start"), core.bases
 
+    def spectral_points(self, counts: Mapping[int, int]) -> dict[int, Array]:
+        """Return one point per item, for each mode that has a count."""
+        core, bases = self._compressed
+        return {
+            mode: rows if (basis := bases[mode]) is None else basis @ rows
+            for mode, rows in _spectral_rows(core, counts).items()
+        }
+
     def start(self, counts: Mapping[int, int], attempt: int = 0) -> Labels:
         """Return the spectral labels; attempts after the first are more random."""
-        core, bases = self._compressed
-        labels: Labels = [None] * core.ndim
-        for mode, rows in _spectral_rows(core, counts).items():
-            basis = bases[mode]
-            points = rows if basis is None else basis @ rows
+        labels: Labels = [None] * self.tensor.ndim
+        for mode, points in self.spectral_points(counts).items():
             n_starts = 1 if attempt else 20
             labels[mode] = kmeans(points, counts[mode], self.seed + attempt, n_starts)
         return labels

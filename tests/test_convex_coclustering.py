@@ -1,0 +1,99 @@
+"""Convex co-clustering against closed forms and cvxpy."""
+
+from itertools import combinations
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from helpers import planted, same_partitions
+
+import tensorclust_nb as tc
+from tensorclust_nb.methods.convex_path import convex_path
+from tensorclust_nb.methods.convex_solver import ConvexProblem, solve
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def random_problem(shape, modes, seed=0):
+    rng = np.random.default_rng(seed)
+    pairs = {k: np.array(list(combinations(range(shape[k]), 2))) for k in modes}
+    graphs = {k: (edges, rng.uniform(0.2, 1, len(edges))) for k, edges in pairs.items()}
+    return rng.normal(size=shape), graphs
+
+
+def expand(core, labels):
+    for mode, z in labels.items():
+        core = core.take(z, axis=mode)
+    return core
+
+
+def solution(X, graphs, gamma):
+    point = next(convex_path(ConvexProblem.of(X, graphs), 1e-11, 10**5, gamma))
+    assert point.converged
+    return expand(point.core, point.labels)
+
+
+def by_cvxpy(X, graphs, gamma):
+    U, cells = cp.Variable(X.size), np.arange(X.size).reshape(X.shape)
+    penalty = sum(
+        w * cp.norm(U[cells.take(i, k).ravel()] - U[cells.take(j, k).ravel()])
+        for k, (edges, weights) in graphs.items()
+        for (i, j), w in zip(edges, weights, strict=True)
+    )
+    objective = cp.sum_squares(U - X.ravel()) / 2 + gamma * penalty
+    problem = cp.Problem(cp.Minimize(objective))
+    problem.solve("CLARABEL", tol_gap_abs=1e-9, tol_gap_rel=1e-9)
+    return U.value.reshape(X.shape), problem.value
+
+
+@pytest.mark.parametrize("gamma", [0, 0.2, 0.6, 0.7, 5])
+def test_the_closed_form_on_two_items_a_mode(gamma):
+    X = np.einsum("i,j,k", *[[1.0, -1.0]] * 3)
+    graphs = dict.fromkeys(range(3), (np.array([[0, 1]]), np.ones(1)))
+    assert np.allclose(solution(X, graphs, gamma), max(0, 1 - 1.5 * gamma) * X)
+
+
+@pytest.mark.parametrize(
+    ("shape", "modes", "gamma"),
+    [
+        *(((5, 4, 3), (0, 1, 2), gamma) for gamma in (0.1, 0.4, 0.55, 2)),
+        ((6, 5), (0, 1), 0.4),
+        ((4, 3, 2, 3), (3, 0), 0.9),
+    ],
+)
+def test_the_solution_is_that_of_cvxpy(shape, modes, gamma):
+    X, graphs = random_problem(shape, modes)
+    expected, _ = by_cvxpy(X, graphs, gamma)
+    assert np.abs(solution(X, graphs, gamma) - expected).max() < 1e-4
+
+
+def test_the_gap_bounds_the_distance_from_the_minimum():
+    X, graphs = random_problem((5, 4, 3), (0, 1, 2))
+    _, least = by_cvxpy(X, graphs, 0.5)
+    for max_iter in (1, 3, 10, 30):
+        fit = solve(ConvexProblem.of(X, graphs), 0.5, 0, max_iter)
+        assert fit.objective - fit.gap - 1e-7 <= least <= fit.objective + 1e-7
+
+
+def test_a_large_gamma_gives_the_grand_mean():
+    X, graphs = random_problem((5, 4, 3), (0, 1, 2))
+    assert np.allclose(solution(X, graphs, 100), X.mean())
+
+
+def test_the_solution_moves_no_more_than_the_data():
+    X, graphs = random_problem((5, 4, 3), (0, 1, 2))
+    for size in (0.01, 0.3, 3):
+        change = size * np.random.default_rng(1).normal(size=X.shape)
+        moved = solution(X + change, graphs, 0.4) - solution(X, graphs, 0.4)
+        assert np.linalg.norm(moved) <= np.linalg.norm(change)
+
+
+def test_merging_along_the_path_gives_the_whole_problems_solutions():
+    X, _ = planted((6, 4, 4), (3, 2, 2), noise=0.3)
+    _, graphs = random_problem(X.shape, (0, 1, 2))
+    path = list(convex_path(ConvexProblem.of(X, graphs), 1e-11, 10**5))
+    assert len({point.core.shape for point in path}) > 3
+    for point in path[::2]:
+        found = expand(point.core, point.labels)
+        assert np.allclose(found, solution(X, graphs, point.gamma), atol=1e-3)
+        assert point.rss == pytest.approx(np.square(X - found).sum())
