@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     )
     from tensorclust_nb.estimators.block_pursuit import BlockPursuit as BlockPursuit
     from tensorclust_nb.estimators.compare import compare as compare
+    from tensorclust_nb.estimators.convex_coclustering import (
+        ConvexCoClustering as ConvexCoClustering,
+    )
     from tensorclust_nb.estimators.cp_kmeans import CPKMeans as CPKMeans
     from tensorclust_nb.estimators.dynamic_clustering import (
         DynamicTensorClustering as DynamicTensorClustering,
@@ -30,14 +33,22 @@ if TYPE_CHECKING:
         fused_lasso_path as fused_lasso_path,
     )
     from tensorclust_nb.estimators.fused_orth_als import FusedOrthALS as FusedOrthALS
+    from tensorclust_nb.estimators.heterogeneous_tucker import (
+        HeterogeneousTucker as HeterogeneousTucker,
+    )
+    from tensorclust_nb.estimators.latent_block_model import (
+        TensorLatentBlockModel as TensorLatentBlockModel,
+    )
     from tensorclust_nb.estimators.mcam import MCAM as MCAM
     from tensorclust_nb.estimators.multi_slice import MSC as MSC
     from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
+    from tensorclust_nb.estimators.multicluster import MultiCluster as MultiCluster
     from tensorclust_nb.estimators.registry import cluster as cluster
     from tensorclust_nb.estimators.registry import load as load
     from tensorclust_nb.estimators.tensor_block_model import (
         TensorBlockModel as TensorBlockModel,
     )
+    from tensorclust_nb.estimators.tricluster import TriCluster as TriCluster
     from tensorclust_nb.io.read import read_tensor as read_tensor
     from tensorclust_nb.report.content import write_report as write_report
 

@@ -1,6 +1,6 @@
 """Convex co-clustering against closed forms and cvxpy."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import cvxpy as cp
 import numpy as np
@@ -97,3 +97,50 @@ def test_merging_along_the_path_gives_the_whole_problems_solutions():
         found = expand(point.core, point.labels)
         assert np.allclose(found, solution(X, graphs, point.gamma), atol=1e-3)
         assert point.rss == pytest.approx(np.square(X - found).sum())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_equal_groups_a_mode_are_found(seed):
+    s = np.repeat([1.0, -1.0], 10)
+    X = np.einsum("i,j,k", s, s, s) + np.random.default_rng(seed).normal(size=(20,) * 3)
+    model = tc.cluster(X, "coco")
+    assert same_partitions(model.mode_labels_, [s > 0] * 3)
+    assert model.lam_ == model.selections_["lam"].value
+    assert model.rss_ == pytest.approx(np.square(X - model.reconstruct()).sum())
+
+
+def test_the_estimator_solves_the_problem_of_a_users_graph():
+    X = np.random.default_rng(0).normal(size=(5, 4, 3)) + 7
+    model = tc.ConvexCoClustering(lam=3, weight_graph="chain", tol=1e-11).fit(X)
+    graphs = {
+        k: (np.c_[: d - 1, 1:d], np.full(d - 1, (d / X.size) ** 0.5 / (d - 1)))
+        for k, d in enumerate(X.shape)
+    }
+    assert np.abs(model.reconstruct() - by_cvxpy(X, graphs, 3)[0]).max() < 1e-4
+
+
+@pytest.mark.parametrize("shape", [(14, 12), (8, 6, 6, 4)])
+def test_any_order(shape):
+    X, truth = planted(shape, (2,) * len(shape))
+    assert same_partitions(tc.cluster(X, "coco").mode_labels_, truth)
+
+
+def test_the_path_is_nested_and_any_count_can_be_had():
+    X, _ = planted(noise=1)
+    steps = tc.cluster(X, "coco").path_labels_[0]
+    assert steps[0].max() == 11 and steps[-1].max() == 0
+    for before, after in pairwise(steps):
+        assert len(set(zip(before, after, strict=True))) == before.max() + 1
+    for count in (1, 2, 7, 12):
+        model = tc.cluster(X, "coco", n_clusters=(count, 2, 2))
+        assert model.n_clusters_ == [count, 2, 2]
+        assert model.rss_ == pytest.approx(np.square(X - model.reconstruct()).sum())
+
+
+def test_arguments_that_conflict_or_bind():
+    X, _ = planted()
+    with pytest.raises(ValueError, match="either lam or n_clusters"):
+        tc.cluster(X, "coco", lam=1, n_clusters=2)
+    with pytest.warns(tc.TensorClustWarning, match="max_iter=2"):
+        tc.cluster(X, "coco", max_iter=2)
+    assert np.allclose(tc.cluster(X, "coco", lam=0, max_clusters=12).reconstruct(), X)

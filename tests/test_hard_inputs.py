@@ -1,6 +1,7 @@
 """Inputs that break tensor libraries, for every method that partitions by group means.
 
-The block finders and MCAM meet the same inputs in test_block_inputs.py.
+The block finders and MCAM meet the same inputs in test_block_inputs.py, and the
+methods that cluster only some modes in test_partial_inputs.py.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -21,8 +22,9 @@ COUNTS = (3, 2, 2)
 DRAWS = np.random.default_rng(0).random(P.shape)
 quick = settings(max_examples=5, deadline=None, derandomize=True, database=None)
 quietly = pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+WITH_RANK = ["fused_orth_als", "cp_kmeans", "dtc", "multicluster"]
 pytestmark = [
-    pytest.mark.parametrize("method", ["fused_orth_als", "cp_kmeans", "dtc", "tbm"]),
+    pytest.mark.parametrize("method", [*WITH_RANK, "tbm", "coco"]),
     pytest.mark.filterwarnings("error::RuntimeWarning"),
 ]
 
@@ -97,7 +99,7 @@ def test_too_many_clusters_are_refused(method):
 @quietly
 def test_short_modes(method):
     assert tc.cluster(P[:, :1], method).n_clusters_ == [3, 1, 2]
-    if method != "tbm":
+    if method in WITH_RANK:
         X, _ = planted((20, 15, 2), (3, 3, 2))
         model = tc.cluster(X, method, rank=3)
         assert [f.shape for f in model.factors_] == [(20, 3), (15, 3), (2, 3)]
@@ -107,7 +109,7 @@ def test_short_modes(method):
 @pytest.mark.parametrize("rank", ["auto", 2])
 @pytest.mark.parametrize("level", [0, 1])
 def test_a_constant_is_one_group(method, level, rank):
-    options = {} if method == "tbm" else {"rank": rank}
+    options = {"rank": rank} if method in WITH_RANK else {}
     model = tc.cluster(0 * P + level, method, **options)
     assert model.n_clusters_ == [1, 1, 1]
     assert np.allclose(model.reconstruct(), level, atol=1e-4)

@@ -55,3 +55,30 @@ def test_the_error_never_rises(by_trust_region):
     assert np.diff([fit.rss for fit in fits]).max() < 0
     fitted = project_array(fits[-1].core, [u.T for u in fits[-1].factors])
     assert fits[-1].rss == pytest.approx(np.square(X - fitted).sum())
+
+
+@pytest.mark.parametrize("algorithm", ["svd", "trust_region"])
+@pytest.mark.parametrize("mode", [0, 1, 2])
+def test_copies_of_low_rank_slices_are_fitted_exactly(algorithm, mode):
+    rng, truth = np.random.default_rng(0), np.arange(20) % 4
+    slices = rng.normal(size=(4, 9, 2)) @ rng.normal(size=(4, 2, 10))
+    X = np.moveaxis(slices[truth], 0, mode)
+    model = tc.HeterogeneousTucker(4, modes=mode, rank=8, algorithm=algorithm).fit(X)
+    assert same_partitions([model.labels_], [truth])
+    assert np.allclose(model.reconstruct(), X, atol=1e-4)
+    assert model.explained_variance_ == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"modes": (0, 1)}, "at most 1"),
+        ({"rank": (2, 2, 2)}, "each of the 2 modes"),
+        ({"rank": 0}, "rank"),
+        ({"rank": "elbow"}, "rank.*auto"),
+        ({"algorithm": "newton"}, "algorithm.*svd"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        tc.HeterogeneousTucker(**options).fit(planted()[0])

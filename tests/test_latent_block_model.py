@@ -47,7 +47,9 @@ def log_densities(kind, X, z, w):
         mean = np.tensordot(q, X) / q.sum()
         residuals[k, m] = q, X - mean
         if kind == "bernoulli":
-            table[..., k, m] = stats.bernoulli(mean.clip(1e-10, 1 - 1e-10)).logpmf(X).sum(2)
+            table[..., k, m] = (
+                stats.bernoulli(mean.clip(1e-10, 1 - 1e-10)).logpmf(X).sum(2)
+            )
         elif kind == "poisson":
             margins = X.sum(1, keepdims=True) * X.sum(0)
             rate = margins * np.tensordot(q, X) / np.tensordot(q, margins)
@@ -56,7 +58,9 @@ def log_densities(kind, X, z, w):
             spread = np.einsum("ij,ija,ijb", q, X - mean, X - mean) / q.sum()
             table[..., k, m] = stats.multivariate_normal(mean, spread).logpdf(X)
     if kind == "gaussian":
-        variance = sum(np.tensordot(q, r**2).sum() for q, r in residuals.values()) / X.size
+        variance = (
+            sum(np.tensordot(q, r**2).sum() for q, r in residuals.values()) / X.size
+        )
         for (k, m), (_, r) in residuals.items():
             table[..., k, m] = stats.norm(0, variance**0.5).logpdf(r).sum(2)
     return table
@@ -106,3 +110,69 @@ def test_poisson_rates_are_relative_to_the_margins():
     family = families.Poisson(as_tensor((1 + 3 * groups @ groups.T)[..., None]), (0, 1))
     rates = family.totals(1, groups).pooled(groups).means
     assert np.allclose(rates[..., 0], [[0.04, 0.01], [0.01, 0.04]])
+
+
+@pytest.mark.parametrize("soft", [True, False])
+@pytest.mark.parametrize("missing", [0, 0.2])
+@pytest.mark.parametrize("kind", ["gaussian", "bernoulli", "poisson"])
+def test_the_family_the_counts_and_the_groups_are_found(kind, missing, soft):
+    X, truth = draw(kind)
+    X[np.random.default_rng(0).random(X.shape) < missing] = np.nan
+    model = tc.cluster(X, "tlbm", soft=soft)
+    assert model.family_ == kind and model.mode_labels_[2] is None
+    assert same_partitions(model.mode_labels_[:2], truth)
+    assert model.means_.shape == (3, 2, 4)
+    assert model.selections_["count_0"].scores.argmax() == 2
+
+
+def test_memberships_are_soft_where_the_data_is_unclear():
+    X, truth = draw("gaussian", (200, 6, 1), (2, 1), seed=1)
+    X = np.random.default_rng(0).normal(size=X.shape) + truth[0][:, None, None]
+    model = tc.cluster(X, "tlbm", n_clusters=(2, 1))
+    z = model.memberships_[0]
+    assert np.allclose(z.sum(axis=1), 1)
+    assert np.array_equal(z.argmax(axis=1), model.labels_)
+    right = np.mean(model.labels_ == truth[0])
+    assert z.max(axis=1).mean() == pytest.approx(max(right, 1 - right), abs=0.05)
+    assert np.allclose(model.means_[:, 0, 0], z.T @ X.mean((1, 2)) / z.sum(0))
+
+
+def test_a_full_covariance_parts_groups_that_have_one_mean():
+    rng = np.random.default_rng(0)
+    X, sign = rng.normal(size=(30, 40, 2)), rng.permutation(np.repeat([1, -1], 15))
+    X[..., 1] = sign[:, None] * X[..., 0] + 0.5 * X[..., 1]
+    model = tc.cluster(X, "tlbm", covariance="full")
+    assert model.n_clusters_ == [2, 1, None]
+    assert same_partitions([model.labels_], [sign])
+    members = X[model.labels_ == 0].reshape(-1, 2)
+    assert np.allclose(model.covariances_[0, 0], np.cov(members.T, bias=True))
+
+
+def test_any_two_modes_of_any_order():
+    X, (rows, columns) = draw("gaussian", (20, 16, 3, 2))
+    model = tc.cluster(X.transpose(2, 1, 3, 0), "tlbm", modes=(3, 1))
+    assert same_partitions([model.labels_, model.mode_labels_[1]], [rows, columns])
+    block = X[model.labels_ == 1][:, model.mode_labels_[1] == 0]
+    assert np.allclose(model.means_[1, 0], block.mean(axis=(0, 1)).ravel())
+    assert same_partitions(
+        tc.cluster(X[..., 0], "tlbm", modes=1).mode_labels_[1:2], [columns]
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"family": "poisson"}, "whole numbers"),
+        ({"family": "bernoulli"}, "zeros and ones"),
+        ({"family": "normal"}, "family.*gaussian"),
+        ({"covariance": "full"}, "missing cells; 'spherical' can"),
+        ({"covariance": "full", "family": "poisson"}, "not for family"),
+        ({"modes": (0, 1, 2)}, "at most 2"),
+        ({"soft": "yes"}, "soft"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    X, _ = draw("gaussian")
+    X[0, 0, 0] = np.nan
+    with pytest.raises(ValueError, match=message):
+        tc.cluster(X, "tlbm", **options)

@@ -1,10 +1,11 @@
 """TriCluster against brute force, and against its authors' example."""
 
-from itertools import combinations, product
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pytest
 from helpers import as_lists, real_file
+from scipy.sparse import coo_array
 
 import tensorclust_nb as tc
 from tensorclust_nb.methods.tricluster import maximal_boxes
@@ -16,7 +17,10 @@ def brute_force(X, epsilon, sizes):
     """List every box with no bad 2 × 2 table, and keep those inside no other."""
     bits = 1 << np.arange(sum(X.shape))
     bits = np.split(bits, np.cumsum(X.shape)[:2])
-    bad = [sum(b[i] for b, i in zip(bits, c, strict=True)) for c in np.argwhere(~(abs(X) > 0))]
+    bad = [
+        sum(b[i] for b, i in zip(bits, c, strict=True))
+        for c in np.argwhere(~(abs(X) > 0))
+    ]
     for fixed, (p, q) in [(0, (1, 2)), (1, (0, 2)), (2, (0, 1))]:
         pairs = [combinations(range(X.shape[k]), 2) for k in (p, q)]
         for i, (a, b), (c, d) in product(range(X.shape[fixed]), *pairs):
@@ -24,7 +28,9 @@ def brute_force(X, epsilon, sizes):
             first, second = table[a, c] * table[b, d], table[a, d] * table[b, c]
             low, high = sorted([abs(first), abs(second)])
             if first * second < 0 or high > (1 + epsilon) * low:
-                bad.append(bits[fixed][i] + bits[p][[a, b]].sum() + bits[q][[c, d]].sum())
+                bad.append(
+                    bits[fixed][i] + bits[p][[a, b]].sum() + bits[q][[c, d]].sum()
+                )
     boxes, bad = np.arange(1 << sum(X.shape)), np.array(bad, int)
     for b, size in zip(bits, sizes, strict=True):
         boxes = boxes[np.bitwise_count(boxes & b.sum()) >= size]
@@ -47,7 +53,9 @@ def signs_zeros_and_gaps(rng):
 
 
 @pytest.mark.parametrize("sizes", [(2, 2, 2), (3, 2, 1), (2, 1, 1), (2, 3, 2)])
-@pytest.mark.parametrize("make", [powers_of_two, near_the_tolerance, signs_zeros_and_gaps])
+@pytest.mark.parametrize(
+    "make", [powers_of_two, near_the_tolerance, signs_zeros_and_gaps]
+)
 def test_the_boxes_are_those_of_brute_force(make, sizes):
     n_boxes = 0
     for seed in range(8):
@@ -57,3 +65,95 @@ def test_the_boxes_are_those_of_brute_force(make, sizes):
         assert sorted(as_lists(boxes)) == brute_force(X, epsilon + 1e-12, sizes)
         n_boxes += len(boxes)
     assert n_boxes > 8
+
+
+@pytest.mark.parametrize("options", [{"epsilon": 0.05, "min_sizes": (5, 4, 3)}, {}])
+def test_the_authors_three_boxes(options):
+    lines = real_file("tricluster_datafile.tab").read_text().splitlines()
+    rows = [line.split("\t")[2:12] for line in lines if line[:1].isdigit()]
+    X = np.array(rows, float).reshape(8, 20, 10).transpose(1, 2, 0)
+    model = tc.TriCluster(**options).fit(X)
+    ends = [
+        [(2, 8), (0, 4), (2, 6)],
+        [(8, 14), (3, 7), (2, 5)],
+        [(12, 16), (1, 6), (0, 3)],
+    ]
+    expected = [[list(range(a, b + 1)) for a, b in box] for box in ends]
+    assert as_lists(model.clusters_) == expected
+    assert (model.n_cells_, model.n_covered_) == (435, 403)
+    assert model.overlap_ == pytest.approx(0.0794, abs=1e-4)
+
+
+def one_box(noise=0.0):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 7, 6))
+    X[:12, :4, :3] = np.einsum("i,j,k", *(rng.normal(size=n) for n in (12, 4, 3)))
+    return X * np.exp(noise * rng.normal(size=X.shape))
+
+
+BOX = [list(range(n)) for n in (12, 4, 3)]
+
+
+def test_layouts_types_and_units():
+    X = one_box()
+    for axes in permutations(range(3)):
+        found = tc.cluster(X.transpose(axes), "tricluster").clusters_
+        assert as_lists(found) == [[BOX[k] for k in axes]]
+    frozen = X.repeat(2, axis=1)[:, ::2]
+    frozen.flags.writeable = False
+    for variant in (frozen, X.astype("f2"), X * 1e-12, X * -1e12, coo_array(X)):
+        assert as_lists(tc.cluster(variant, "tricluster").clusters_) == [BOX]
+
+
+@pytest.mark.parametrize("hidden", [0, 1e6, np.inf])
+def test_a_box_holds_no_missing_cell(hidden):
+    X = np.ma.masked_array(one_box())
+    X[0, 0, 0], X[20] = hidden, hidden
+    X[0, 0, 0] = X[20] = np.ma.masked
+    with pytest.warns(tc.TensorClustWarning, match=r"unassigned: \[20\]"):
+        found = as_lists(tc.cluster(X, "tricluster").clusters_)
+    assert found == [[BOX[0][1:], *BOX[1:]], [BOX[0], BOX[1][1:], BOX[2]]]
+
+
+@pytest.mark.parametrize("shape", [(30, 12, 10), (10, 1, 8), (2, 2, 2)])
+def test_a_constant_is_one_box_and_zeros_and_noise_are_none(shape):
+    assert tc.cluster(np.full(shape, 3), "tricluster").n_covered_ == np.prod(shape)
+    for X in (np.zeros(shape), np.random.default_rng(0).normal(size=shape)):
+        assert tc.cluster(X, "tricluster").clusters_ == []
+
+
+def test_near_copies_are_merged_dropped_or_reported():
+    X = one_box(noise=0.005)
+    assert len(tc.TriCluster().fit(X).clusters_) > 5
+    assert as_lists(tc.TriCluster(min_fill=0.7).fit(X).clusters_) == [BOX]
+    assert len(tc.TriCluster(max_covered=0.2).fit(X).clusters_) == 1
+    with pytest.warns(tc.TensorClustWarning, match="max_clusters=2"):
+        assert len(tc.TriCluster(max_clusters=2).fit(X).clusters_) == 2
+
+
+def test_the_cap_is_reported_and_its_boxes_are_coherent():
+    X = np.exp(0.01 * np.random.default_rng(0).normal(size=(60, 8, 6)))
+    with pytest.warns(tc.TensorClustWarning, match="max_steps=2000"):
+        model = tc.TriCluster(max_steps=2000, max_clusters=5000).fit(X)
+    assert model.clusters_ and not model.converged_
+    for box in model.clusters_:
+        logs = np.log(X[np.ix_(*box)])
+        for table in (logs, logs.transpose(1, 2, 0), logs.transpose(2, 0, 1)):
+            assert np.ptp(table[:, None] - table, axis=2).max() <= np.log(1.03)
+
+
+@pytest.mark.parametrize(
+    ("X", "options", "message"),
+    [
+        (np.ones((4, 4, 4, 4)), {}, "exactly 3 modes"),
+        (np.ones((4, 4)), {}, "3 modes"),
+        (one_box(), {"epsilon": -1}, "epsilon"),
+        (one_box(), {"min_sizes": (5, 8, 2)}, "mode 1.*only 7"),
+        (one_box(), {"min_sizes": (5, 2)}, "min_sizes"),
+        (one_box(), {"min_sizes": 1}, "at least 2 in the longest"),
+        (one_box() * np.inf, {}, "infinite"),
+    ],
+)
+def test_bad_input_is_named(X, options, message):
+    with pytest.raises(ValueError, match=message):
+        tc.TriCluster(**options).fit(X)

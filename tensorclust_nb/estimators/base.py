@@ -231,6 +231,7 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
     modes_: list[int]
 
     _clusters_attribute, _handles_gaps = "mode_labels_", "FusedOrthALS"
+    _most_modes: ClassVar[int | None] = None
     _schema: ClassVar = {
         "mode_labels_": by_mode(optional(labels)),
         "modes_": mode_list,
@@ -255,9 +256,14 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
 
     def _requested_counts(self) -> dict[int, Any]:
         """Record the modes to cluster, and return what `n_clusters` asks of each."""
-        self.modes_ = list(range(len(self.shape_)))
+        self.modes_ = list(range(len(self.shape_)))[: self._most_modes]
         if self.modes is not None:
             self.modes_ = resolve_modes("modes", self.modes, self.mode_names_)
+        if self._most_modes and len(self.modes_) > self._most_modes:
+            raise ValueError(
+                f"{type(self).__name__} clusters at most {self._most_modes} mode(s), "
+                f"and modes is {self.modes!r}. FusedOrthALS takes any number."
+            )
         asked = self.n_clusters
         if not isinstance(asked, list | tuple | np.ndarray):
             asked = [asked] * len(self.modes_)

@@ -79,7 +79,7 @@ class ComparisonEstimator(PartitionEstimator):
     def fit(self, X: Any, y: None = None) -> Self:
         """Find the groups of `X`, in which NaN or a mask marks missing cells."""
         for name in ("max_clusters", "n_init", "max_iter"):
-            whole_number(name, getattr(self, name))
+            whole_number(name, getattr(self, name, 1))
         with thread_limit(self.n_jobs):
             tensor, counts = self._read(X), self._requested_counts()
             present = self._present_slices(tensor)
@@ -129,6 +129,9 @@ class FactorEstimator(ComparisonEstimator):
     def _factorise(self, tensor: Tensor, seed: int) -> CPFit:
         raise NotImplementedError
 
+    def _standard_form(self, fit: CPFit) -> tuple[Array, list[Array]]:
+        return normalise(fit.scaled()) if fit.rank else (fit.weights, fit.factors)
+
     def _partition(
         self, tensor: Tensor, present: Block, counts: dict[int, Any]
     ) -> Sequence[Array | None]:
@@ -142,9 +145,7 @@ class FactorEstimator(ComparisonEstimator):
             if is_selector(s)
         }
         fit = self._factorise(tensor, seed)
-        self.weights_, factors = fit.weights, fit.factors
-        if fit.rank:
-            self.weights_, factors = normalise(fit.scaled())
+        self.weights_, factors = self._standard_form(fit)
         self.factors_ = [
             restore(factor, items, length, np.nan)
             for factor, items, length in zip(factors, present, self.shape_, strict=True)

@@ -24,11 +24,16 @@ METHODS = {
     "cp_kmeans": Method("cp_kmeans", "CPKMeans", compared=True),
     "dtc": Method("dynamic_clustering", "DynamicTensorClustering", compared=True),
     "tbm": Method("tensor_block_model", "TensorBlockModel", compared=True),
+    "coco": Method("convex_coclustering", "ConvexCoClustering"),
+    "tlbm": Method("latent_block_model", "TensorLatentBlockModel"),
+    "heterogeneous_tucker": Method("heterogeneous_tucker", "HeterogeneousTucker"),
+    "multicluster": Method("multicluster", "MultiCluster"),
     "msc": Method("multi_slice", "MSC"),
     "msc_dbscan": Method("multi_slice", "MSCDBSCAN"),
     "block_pursuit": Method("block_pursuit", "BlockPursuit"),
     "mcam": Method("mcam", "MCAM"),
     "tensor_biclustering": Method("biclustering", "TensorBiclustering"),
+    "tricluster": Method("tricluster", "TriCluster"),
 }
 
 # %% ../../nbs/api/estimators/registry.ipynb #de1be113

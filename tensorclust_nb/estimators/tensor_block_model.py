@@ -7,16 +7,27 @@ __all__ = ['TensorBlockModel']
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #afd5f4f8
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from ..clustering.dead_slices import add_blanks, restricted, voting_items
-from ..contracts import Array, Block, Selection, real_number
-from ..cp.noise import NoiseScale
+from tensorclust_nb.clustering.dead_slices import (
+    add_blanks,
+    restore,
+    restricted,
+    voting_items,
+)
+from tensorclust_nb.contracts import (
+    Array,
+    Block,
+    Selection,
+    caution,
+    real_number,
+    some_items,
+)
+from .checkerboard import CheckerboardEstimator
 from tensorclust_nb.estimators.comparison_base import (
-    ComparisonEstimator,
     is_selector,
     select_count,
 )
@@ -26,15 +37,15 @@ from tensorclust_nb.methods.block_model import (
     BlockSearch,
     Labels,
     choose_penalty,
-    evaluate,
     lowest_bic,
 )
+from ..methods.degree_corrected import choose_counts, fit_degrees
 from ..plugins import registry
-from ..results.schema import block_values, optional
+from ..results.schema import array, by_mode, optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #48a971af
-class TensorBlockModel(ComparisonEstimator):
+class TensorBlockModel(CheckerboardEstimator):
     """Partition the modes so that each block of cells is as nearly constant as can be.
 
     Parameters
@@ -60,6 +71,9 @@ class TensorBlockModel(ComparisonEstimator):
         Where to compute, such as "cuda". By default, where X is.
     random_state : int, Generator or None
         The seed.
+    degree_corrected : bool
+        Give each item a degree that multiplies its slice, so that groups differ in
+        pattern and not in size. This suits networks. A slice of zeros gets no group.
 
     Attributes
     ----------
@@ -67,6 +81,8 @@ class TensorBlockModel(ComparisonEstimator):
         For each mode, one label per item, or None if it was not clustered.
     core_ : ndarray
         The value of each block, indexed by label; 0 for a block with no observed cell.
+    degrees_ : list or None
+        If `degree_corrected`, each clustered mode's degrees, with mean 1 in each group.
     lam_ : float or None
     rss_, explained_variance_ : float
         The residual sum of squares over the observed cells, and the share explained.
@@ -78,7 +94,7 @@ class TensorBlockModel(ComparisonEstimator):
 
     _schema: ClassVar = {
         "lam_": optional(float),
-        "core_": block_values,
+        "degrees_": optional(by_mode(optional(array("items")))),
     }
 
     def __init__(
@@ -94,6 +110,7 @@ class TensorBlockModel(ComparisonEstimator):
         n_jobs: int | None = None,
         device: str | None = None,
         random_state: Any = 0,
+        degree_corrected: bool = False,
     ) -> None:
         self.n_clusters = n_clusters
         self.modes = modes
@@ -105,6 +122,7 @@ class TensorBlockModel(ComparisonEstimator):
         self.n_jobs = n_jobs
         self.device = device
         self.random_state = random_state
+        self.degree_corrected = degree_corrected
 
     def _partition(
         self, tensor: Tensor, present: Block, counts: dict[int, Any]
@@ -116,6 +134,11 @@ class TensorBlockModel(ComparisonEstimator):
         self.lam_ = None if self.lam == "auto" else real_number("lam", self.lam)
         if self.lam_ and self.penalty is None:
             raise ValueError("lam has no effect unless penalty is 'l0' or 'l1'.")
+        if not isinstance(flag := self.degree_corrected, bool | np.bool_):
+            raise ValueError(f"degree_corrected must be True or False; got {flag!r}.")
+        self.degrees_: list[Array | None] | None = None
+        if self.degree_corrected:
+            return self._partition_by_angle(tensor, present, counts)
         given = {
             mode: min(int(count), tensor.shape[mode])
             for mode, count in counts.items()
@@ -139,18 +162,51 @@ class TensorBlockModel(ComparisonEstimator):
             None if z is None else add_blanks(z, voters[k], tensor, k)
             for k, z in enumerate(fit.labels)
         ]
-        self._store_core(tensor, present, labels)
+        self._store_means(
+            tensor, present, labels, Penalty(self.penalty, self.lam_ or 0)
+        )
         return labels
 
-    def _store_core(self, tensor: Tensor, present: Block, labels: Labels) -> None:
-        mode, penalty = self.modes_[0], Penalty(self.penalty, self.lam_ or 0)
-        table = BlockTable.of(tensor, labels, mode)
-        fit = evaluate(table, labels, mode, penalty, NoiseScale.of(tensor))
-        pairs = list(zip(labels, present, self.shape_, fit.core.shape, strict=True))
-        self.core_ = np.full([d if z is None else r for z, _, d, r in pairs], np.nan)
-        filled = [kept if z is None else np.arange(r) for z, kept, _, r in pairs]
-        self.core_[np.ix_(*filled)] = fit.core
-        self.rss_ = fit.rss
+    def _partition_by_angle(
+        self, tensor: Tensor, present: Block, counts: dict[int, Any]
+    ) -> Labels:
+        """Fit the degree-corrected model, in which a slice of zeros has no group."""
+        if self.penalty:
+            raise ValueError("penalty is not available with degree_corrected=True.")
+        living = self._nonzero_items(tensor, present)
+        inner = restricted(tensor, living)
+        known = self._known_counts(inner, counts, ("auto", "bic"), by_angle=True)
+        limits = {
+            k: min(self.max_clusters, inner.shape[k]) for k in counts if k not in known
+        }
+        widest = max([*known.values(), 12 if limits else 1])
+        search = BlockSearch(inner, widest, self.max_iter, self._seed())
+        for mode, chosen in choose_counts(search, known, limits).items():
+            self.selections_[f"count_{mode}"], known[mode] = chosen, chosen.value
+        fits = (fit_degrees(search, known, number) for number in range(self.n_init))
+        fit = min(fits, key=lambda fit: fit.rss)
+        self.rss_, self.n_iter_, self.converged_ = fit.rss, fit.n_iter, fit.converged
+        labels, self.degrees_ = list(fit.labels), list(fit.degrees)
+        for k, (z, theta) in enumerate(zip(fit.labels, fit.degrees, strict=True)):
+            if z is not None and theta is not None:
+                labels[k] = restore(z, living[k], tensor.shape[k], -1)
+                theta = restore(theta, living[k], tensor.shape[k], 0)
+                self.degrees_[k] = restore(theta, present[k], self.shape_[k], np.nan)
+        self._store_core(fit.core, present, labels)
+        return labels
+
+    def _nonzero_items(self, tensor: Tensor, present: Block) -> list[Array]:
+        living = [np.arange(length) for length in tensor.shape]
+        for mode in self.modes_ if tensor.squared_norm else []:
+            blank = tensor.moments[mode].squares == 0
+            living[mode] = living[mode][~blank]
+            if blank.any():
+                names = some_items(present[mode][blank], self.item_names_[mode])
+                caution(
+                    f"{self.mode_names_[mode]!r} has {blank.sum()} item(s) of degree "
+                    f"0, which are left unassigned: {names}."
+                )
+        return living
 
     def _unpenalised(
         self, search: BlockSearch, given: dict[int, int], searched: dict[int, Any]
@@ -194,9 +250,11 @@ class TensorBlockModel(ComparisonEstimator):
         return search.improve(fit.labels, Penalty())
 
     def reconstruct(self) -> Array:
-        """Return each cell's block value, with NaN for the items that had no data."""
-        check_is_fitted(self, "core_")
-        pairs = zip(self.mode_labels_, self.shape_, strict=True)
-        index = [np.arange(length) if z is None else z for z, length in pairs]
-        # Label -1 reads the border.
-        return np.pad(self.core_, (0, 1), constant_values=np.nan)[np.ix_(*index)]
+        """Return each cell's fitted value, with NaN for the items that had no data."""
+        fitted = super().reconstruct()
+        if self.degrees_ is None:
+            return fitted
+        pairs = zip(self.degrees_, self.shape_, strict=True)
+        degrees = [np.ones(length) if t is None else t for t, length in pairs]
+        scales = reduce(np.multiply.outer, degrees)
+        return np.where(scales == 0, 0, fitted * scales)

@@ -111,6 +111,14 @@ class BlockTable:
         return float(max(within, floor) / max(spare, 1))
 
     @cached_property
+    def averages(self) -> Array:
+        """The slices' block means, scaled to be equally noisy, and not centred."""
+        typical = self.counts.mean(axis=0)
+        overall = self.sums.mean(axis=0) / np.where(typical > 0, typical, 1)
+        means = self.sums / np.maximum(self.counts, 1)
+        return np.where(self.counts > 0, means, overall) * np.sqrt(typical)
+
+    @cached_property
     def rows(self) -> Array:
         """Points, one per slice, on which k-means minimises the residual.
 

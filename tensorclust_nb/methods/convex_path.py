@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['N_NEIGHBOURS', 'LEAST_WEIGHT', 'GAMMA_RATIO', 'denoised_slices', 'bridged_knn', 'weighted_problem', 'PathPoint',
-           'convex_path', 'extended_bic']
+           'convex_path', 'extended_bic', 'cut_path']
 
 # %% ../../nbs/api/methods/convex_path.ipynb #e9e54d88
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import log
 
@@ -16,22 +16,20 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import pairwise_distances_argmin_min
 
+from ..clustering.kmeans import kmeans
+from ..clustering.labels import group_means, renumber
 from ..contracts import Array, Graph
 from ..cp.noise import NoiseScale
 from ..graphs.neighbours import nearest
 from .convex_solver import ConvexProblem, solve
 from .hosvd import HOSVD
-from ..tensor.algebra import unfold
-from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/methods/convex_path.ipynb #26bfee58
-def denoised_slices(tensor: Tensor, hosvd: HOSVD) -> list[Array]:
+def denoised_slices(cells: Array) -> list[Array]:
     """Return, for each mode, a point per item, as far apart as the denoised slices."""
-    pairs = zip(tensor.shape, hosvd.ranks, strict=True)
-    bases = hosvd.bases([max(int(d**0.5 / 2), rank, 2) for d, rank in pairs])
-    core = tensor.project(bases)
-    turned = [np.linalg.qr(unfold(core, k).T).R.T for k in range(core.ndim)]
-    return [basis @ turn for basis, turn in zip(bases, turned, strict=True)]
+    hosvd = HOSVD.of(cells)
+    pairs = zip(cells.shape, hosvd.ranks, strict=True)
+    return hosvd.slices([max(int(d**0.5 / 2), rank, 2) for d, rank in pairs])
 
 # %% ../../nbs/api/methods/convex_path.ipynb #e123824b
 N_NEIGHBOURS = 5
@@ -95,6 +93,11 @@ class PathPoint:
     n_iter: int
     converged: bool
 
+    def residual(self, cells: Array) -> float:
+        """Return the residual sum of squares over the cells that are not NaN."""
+        index = [self.labels.get(k, np.arange(d)) for k, d in enumerate(cells.shape)]
+        return float(np.nansum(np.square(cells - self.core[np.ix_(*index)])))
+
 
 def _first_gamma(problem: ConvexProblem) -> float:
     """Return a γ at which the typical edge of every mode is still far from fusing."""
@@ -131,3 +134,12 @@ def extended_bic(rss: float, n_blocks: int, noise: NoiseScale) -> float:
     if n_blocks > max(n / 2, 1):
         return np.inf
     return n * log(max(rss, noise.floor) / n) + 2 * n_blocks * log(n)
+
+# %% ../../nbs/api/methods/convex_path.ipynb #b16f35b0
+def cut_path(steps: Sequence[Array], points: Array, count: int, seed: int) -> Array:
+    """Return `count` groups, given one mode's labels along the path and its points."""
+    enough = [z for z in map(renumber, steps) if z.max() + 1 >= count]
+    labels = enough[-1] if enough else np.arange(len(points))
+    # Rounding must not tell equal slices apart.
+    means = (group_means(points, labels) / (np.abs(points).max() or 1)).round(9)
+    return kmeans(means[labels], count, seed)

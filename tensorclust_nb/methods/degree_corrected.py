@@ -23,16 +23,6 @@ from ..tensor.algebra import unit_columns
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/methods/degree_corrected.ipynb #fe36d656
-def _rows(tensor: Tensor, labels: Labels, mode: int) -> Array:
-    table = BlockTable.of(tensor, labels, mode)
-    typical = table.counts.mean(axis=0)
-    overall = table.sums.mean(axis=0) / np.where(typical > 0, typical, 1)
-    means = np.where(
-        table.counts > 0, table.sums / np.maximum(table.counts, 1), overall
-    )
-    return means * np.sqrt(typical)
-
-
 def _by_angle(rows: Array, labels: Array) -> Array:
     """Move each row to the nearest direction, unless that would empty its group."""
     cosines = rows @ unit_columns(group_means(rows, labels).T)[0]
@@ -58,7 +48,9 @@ def evaluate_degrees(tensor: Tensor, labels: Labels) -> DegreeFit:
     bases, squares, df = list(degrees), list(degrees), 0.0
     for mode, z in enumerate(labels):
         if z is not None:
-            lengths = np.linalg.norm(_rows(tensor, labels, mode), axis=1)
+            lengths = np.linalg.norm(
+                BlockTable.of(tensor, labels, mode).averages, axis=1
+            )
             usual = group_means(lengths[:, None], z)[z, 0]
             degrees[mode] = theta = np.divide(
                 lengths, usual, np.ones(len(z)), where=usual > 0
@@ -108,7 +100,9 @@ def fit_degrees(
         seen.add(b"".join(z.tobytes() for z in labels if z is not None))
         for mode, z in enumerate(labels):
             if z is not None:
-                labels[mode] = _by_angle(_rows(tensor, labels, mode), z)
+                labels[mode] = _by_angle(
+                    BlockTable.of(tensor, labels, mode).averages, z
+                )
         if converged := b"".join(z.tobytes() for z in labels if z is not None) in seen:
             break
     labels = [None if z is None else renumber(z) for z in labels]
@@ -122,6 +116,8 @@ def choose_counts(
     search: BlockSearch, given: Mapping[int, int], limits: Mapping[int, int]
 ) -> dict[int, Selection]:
     """Choose a count by BIC for each mode that has a limit, beside those `given`."""
+    if not limits:
+        return {}
     rough = replace(search, max_iter=SEARCH_STEPS)
 
     @cache

@@ -18,7 +18,7 @@ from scipy.special import xlogy
 from ..contracts import Array
 from ..cp.compress import fit_within
 from ..cp.noise import NoiseScale
-from ..tensor.convert import as_tensor
+from ..tensor.convert import as_tensor, loaded
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/methods/latent_families.ipynb #0c5640d7
@@ -136,7 +136,7 @@ class FullGaussian(Family):
 
     @cached_property
     def _cells(self) -> Array:
-        return self._arranged(self.tensor.to_numpy("covariance='full'"), 0)
+        return self._arranged(loaded(self.tensor, "covariance='full'"), 0)
 
     @cached_property
     def _units(self) -> Array:
@@ -217,7 +217,7 @@ class Poisson(Family):
 
     @cached_property
     def _exposed(self) -> Tensor:
-        cells, (rows, columns) = self.tensor.to_numpy("Poisson with gaps"), self.margins
+        cells, (rows, columns) = loaded(self.tensor, "Poisson with gaps"), self.margins
         products = np.where(
             np.isnan(self._arranged(cells, 0)), 0, rows[:, None] * columns
         )
@@ -252,8 +252,8 @@ def families_that_fit(tensor: Tensor) -> list[str]:
     )
     pairs = zip(moments, widths, strict=True)
     heaviest = [np.sort(np.argsort(-m.squares)[:width]) for m, width in pairs]
-    cells = tensor.take(heaviest).project([None] * tensor.ndim)
-    if moments[0].minima.min() < 0 or (cells % 1).any():
+    cells = tensor.cells(heaviest)
+    if moments[0].minima.min() < 0 or (cells % 1 > 0).any():
         return ["gaussian"]
     counts = ["poisson", "gaussian"]
     return ["bernoulli", *counts] if moments[0].maxima.max() <= 1 else counts

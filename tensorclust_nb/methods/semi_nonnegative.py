@@ -16,6 +16,7 @@ from ..cp.model import CPFit, gram_of_others, slice_grams
 from ..cp.noise import NoiseScale
 from .power import contract_residual, no_components
 from ..tensor.algebra import cp_to_array, unfold, unit_columns
+from ..tensor.convert import LOADABLE
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/methods/semi_nonnegative.ipynb #ae758bef
@@ -79,6 +80,9 @@ def semi_nonnegative_terms(
     tensor: Tensor, mode: int, rank: int, max_iter: int, stop_at_noise: bool = False
 ) -> CPFit:
     """Fit up to `rank` terms, with no negative entry in the factor of `mode`."""
+    length = tensor.shape[mode]
+    if max(length**2, tensor.size // length) > LOADABLE:
+        tensor.to_numpy("MultiCluster at this shape")  # Its start is dense.
     fit, noise = no_components(tensor), NoiseScale.of(tensor)
     filled, gram = tensor, tensor.gram_product(mode)
     while fit.rank < rank:

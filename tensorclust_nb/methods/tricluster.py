@@ -17,6 +17,7 @@ from ..contracts import Array, Block
 from .coherent_genes import Ratios
 
 # %% ../../nbs/api/methods/tricluster.ipynb #639e4a8c
+LONGEST_TURN = 200  # Steps, enough for a first window of a range of hundreds of genes.
 Item = tuple[int, int]  # 0 and a sample, or 1 and a time.
 
 
@@ -77,11 +78,11 @@ class _Search:
         turns = deque((self.ratios.windows(*box), box[1:]) for box in self.uncut)
         while turns and self.steps_left > 0:
             windows, sides = turns.popleft()
-            for genes in windows:
+            for step, genes in enumerate(windows, 1):
                 self.steps_left -= 1
                 if genes is not None:
                     self.boxes.append((genes, *sides))
-                if genes is not None or self.steps_left <= 0:
+                if genes is not None or step == LONGEST_TURN:
                     turns.append((windows, sides))
                     break
         return not turns
@@ -146,7 +147,8 @@ def merge_boxes(boxes: list[Block], min_fill: float) -> list[Block]:
         else:
             merged.append(sets)
     blocks = [tuple(np.array(sorted(items)) for items in box) for box in merged]
-    return sorted(blocks, key=n_cells, reverse=True)
+    blocks.sort(key=n_cells, reverse=True)
+    return blocks if len(blocks) == len(boxes) else merge_boxes(blocks, min_fill)
 
 
 def drop_covered(

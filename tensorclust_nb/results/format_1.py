@@ -24,6 +24,7 @@ def convert(
     state: dict[str, Any], declared: Collection[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return today's fitted attributes, and those that a user had added."""
-    state = {"warnings_": [], **state}
+    since = {"warnings_": list[str](), "degrees_": None}
+    state = {name: since[name] for name in since if name in declared} | state
     added = {name: state.pop(name) for name in list(state) if name not in declared}
     return state, added
