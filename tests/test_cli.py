@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 from html.parser import HTMLParser
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -161,3 +162,67 @@ def test_help_imports_nothing_heavy():
     result = subprocess.run([sys.executable, "-c", code], capture_output=True)
     assert (result.returncode, result.stderr) == (0, b"")
     assert b"scheduler" in result.stdout
+
+
+def test_the_outputs_are_replaced_together(tmp_path, monkeypatch, no_pictures):
+    (out := tmp_path / "results").mkdir()
+    for name in OUTPUTS[1:]:
+        (out / name).write_text("earlier")
+    move = Path.replace
+
+    def locked(source, target):
+        if source == Path("results/model.tclust"):
+            raise PermissionError("in use")
+        return move(source, target)
+
+    monkeypatch.setattr(Path, "replace", locked)
+    assert main(["fit", "in.csv", *QUICK, "--overwrite"]) == 1
+    assert {p.name: p.read_text() for p in out.iterdir()} == dict.fromkeys(
+        OUTPUTS[1:], "earlier"
+    )
+
+
+def test_an_edge_list_goes_through_fit_and_predict(capsys, no_pictures):
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 6, (2, 900)) + 6 * rng.integers(0, 2, 900)
+    log = pd.DataFrame({"t": rng.integers(0, 400, 900), "a": a, "b": b, "room": a // 6})
+    log.to_csv("log.csv", index=False)
+    pd.DataFrame({"who": range(12), "age": range(30, 42)}).to_csv(
+        "who.csv", index=False
+    )
+    reading = (
+        "--bins t=100 --nodes a,b --undirected --covariates room --metadata who.csv"
+    )
+    fit = f"fit log.csv {reading} --modes a --rank 2 --n-clusters 2 --overwrite"
+    assert main(fit.split()) == 0
+    assert "as t (4) × a (12) × b (12)" in capsys.readouterr().out
+    found = tc.load("results/model.tclust").mode_labels_[1:]
+    assert same_partitions(found, [np.arange(12) // 6] * 2)
+    assert main(f"predict results/model.tclust log.csv {reading}".split()) == 0
+    assert [int(row[-1]) for row in capsys.readouterr().out.split()[1:]] == list(
+        found[0]
+    )
+    assert main([*fit.split(), "--symmetric", "false"]) == 0
+    assert tc.load("results/model.tclust").modes_ == [1]
+
+
+def test_files_go_through_fit_and_predict(tmp_path, capsys, no_pictures):
+    (tmp_path / "runs").mkdir()
+    for k, cells in enumerate(CELLS):
+        pd.DataFrame(cells).rename_axis("gene").to_csv(f"runs/s{k}.csv")
+    assert (
+        main(["fit", "runs", "--modes", "file", "--rank", "3", "--n-clusters", "3"])
+        == 0
+    )
+    labels = tc.load("results/model.tclust").labels_
+    assert same_partitions([labels], LABELS[:1])
+    for chosen in ([4], [7, 2]):
+        capsys.readouterr()
+        assert (
+            main(
+                ["predict", "results/model.tclust", *(f"runs/s{k}.csv" for k in chosen)]
+            )
+            == 0
+        )
+        rows = [f"file,{i},s{k},{labels[k]}" for i, k in enumerate(chosen)]
+        assert capsys.readouterr().out.split()[1:] == rows

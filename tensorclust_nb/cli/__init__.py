@@ -27,8 +27,10 @@ app = typer.Typer(
 )
 
 # %% ../../nbs/api/cli/package.ipynb #a35f6417
-def _reading(text: str, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel="Reading the file")
+def _reading(text: str, metavar: str | None, *flag: str) -> Any:
+    return typer.Option(
+        *flag, help=text, metavar=metavar, rich_help_panel="Reading the file"
+    )
 
 
 def _fitting(text: str, metavar: str | None = None) -> Any:
@@ -63,7 +65,10 @@ _SET = typer.Option(
 def _options(version: Annotated[bool, _VERSION] = False) -> None: ...
 
 # %% ../../nbs/api/cli/package.ipynb #8b66478b
-_File = Annotated[Path, typer.Argument(help="A table, an array file or a .tns file.")]
+_File = Annotated[
+    list[Path],
+    typer.Argument(help="A table or an array file; or several, or a folder."),
+]
 _Variable = Annotated[str | None, _reading("Array to read.", "NAME")]
 _Sheet = Annotated[str | None, _reading("Sheet to read, or all.", "NAME")]
 _Columns = Annotated[str | None, _reading("Columns that name the items.", "A,B,C")]
@@ -76,6 +81,16 @@ _Aggregate = Annotated[
     str | None, _reading("mean, sum, ... of repeated cells.", "NAME")
 ]
 _Absent = Annotated[float | None, _reading("Value of unlisted cells.", "X")]
+_Bins = Annotated[
+    list[str] | None,
+    _reading("Bin a column: day=365, time=1h, age=0,18,65.", "A=WIDTH"),
+]
+_Nodes = Annotated[str | None, _reading("The two columns of an edge list.", "A,B")]
+_Undirected = Annotated[
+    bool, _reading("Count each edge both ways.", None, "--undirected")
+]
+_Covariates = Annotated[str | None, _reading("Columns that describe items.", "A,B")]
+_Metadata = Annotated[Path | None, _reading("A table that describes items.", "FILE")]
 
 # %% ../../nbs/api/cli/package.ipynb #4bce89ff
 @app.command()
@@ -111,6 +126,14 @@ def fit(
     encoding: _Encoding = None,
     aggregate: _Aggregate = None,
     absent: _Absent = None,
+    bins: _Bins = None,
+    nodes: _Nodes = None,
+    undirected: _Undirected = False,
+    covariates: _Covariates = None,
+    metadata: _Metadata = None,
+    symmetric: Annotated[
+        str | None, _fitting("Modes to tie; false unties --nodes.", "A,B")
+    ] = None,
 ) -> None:
     """Cluster the tensor in a file; write clusters.csv, report.html and the model."""
     from tensorclust_nb.cli import jobs
@@ -135,6 +158,11 @@ def predict(
     encoding: _Encoding = None,
     aggregate: _Aggregate = None,
     absent: _Absent = None,
+    bins: _Bins = None,
+    nodes: _Nodes = None,
+    undirected: _Undirected = False,
+    covariates: _Covariates = None,
+    metadata: _Metadata = None,
 ) -> None:
     """Assign a file's new items to a saved model's groups; print them as CSV."""
     from tensorclust_nb.cli import jobs

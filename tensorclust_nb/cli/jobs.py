@@ -24,8 +24,10 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
+from .._files import replace_all
 from ..contracts import optional_module
 from ..estimators.registry import estimator_class
+from ..io.folders import item_names
 from ..results.records import result_of
 from tensorclust_nb.results.summary import (
     dimensions,
@@ -39,11 +41,12 @@ from ..results.tables import as_text
 # %% ../../nbs/api/cli/jobs.ipynb #ff15c1f0
 _FITTING = (
     *("modes", "n_clusters", "rank", "lam", "algorithm", "metric"),
-    *("epsilon", "alpha", "max_clusters"),
+    *("epsilon", "alpha", "max_clusters", "symmetric"),
 )
 _READING = (
     *("variable", "sheet", "modes", "values", "layout", "header", "decimal"),
     *("encoding", "aggregate", "absent"),
+    *("bins", "nodes", "undirected", "covariates", "metadata"),
 )
 
 
@@ -92,13 +95,36 @@ def _shown_warnings(cautions: list[str], reword: Any = str) -> Iterator[None]:
         yield
 
 
-def _read(file: Path, given: dict[str, Any], cautions: list[str]) -> xr.DataArray:
-    options = {name: given[name] for name in _READING if name != "modes"}
-    for name, text in [("modes", given["columns"]), ("values", given["values"])]:
+def _bins(settings: list[str]) -> dict[str, Any]:
+    """Read day=365, time=1h or age=0,18,65; a comma may also part two columns."""
+    bins = {}
+    for setting in re.split(r",(?=[^,]*=)", ",".join(settings)):
+        name, equals, text = setting.rpartition("=")
+        if not equals:
+            raise ValueError(
+                f"--bins needs COLUMN=WIDTH, such as day=365; got {setting!r}."
+            )
+        bins[name.strip()] = _parse(text)
+    return bins
+
+
+def _title(files: list[Path]) -> str:
+    return f"{len(files):,} files" if files[1:] else files[0].absolute().name
+
+
+def _read(
+    files: list[Path], given: dict[str, Any], cautions: list[str]
+) -> xr.DataArray:
+    options = {name: given["columns" if name == "modes" else name] for name in _READING}
+    for name in ("modes", "values", "nodes", "covariates"):
+        text = options[name]
         options[name] = [part.strip() for part in text.split(",")] if text else None
+    options["bins"] = _bins(given["bins"]) if given["bins"] else None
+    if given["metadata"] and files[1:]:  # A shell's pattern may have matched it too.
+        files = [f for f in files if f.resolve() != Path(given["metadata"]).resolve()]
     with _shown_warnings(cautions, _as_options):
         try:
-            return tc.read_tensor(file, **options)
+            return tc.read_tensor(files if files[1:] else files[0], **options)
         except ValueError as error:
             raise ValueError(_as_options(str(error))) from error
 
@@ -140,13 +166,12 @@ def _write(
         tc.write_report(model, X, report, title, cautions)
         model.save(saved)
         out.mkdir(parents=True, exist_ok=True)
-        for draft in (table, report, saved):
-            draft.replace(out / draft.name)
+        replace_all({out / draft.name: draft for draft in (table, report, saved)})
     typer.echo(f"\nWrote {', '.join(_OUTPUTS)} in {out}")
 
 # %% ../../nbs/api/cli/jobs.ipynb #0a8574d1
 def fit_file(
-    file: Path,
+    files: list[Path],
     given: dict[str, Any],
     model: Any,
     scheduler: str | None,
@@ -156,8 +181,8 @@ def fit_file(
     """Fit a model to the tensor in a file, and write the results."""
     _check_folder(out, overwrite)
     cautions: list[str] = []
-    X = _read(file, given, cautions)
-    typer.echo(printable(f"Read {file.name} as {dimensions(X.dims, X.shape)}"))
+    X = _read(files, given, cautions)
+    typer.echo(printable(f"Read {_title(files)} as {dimensions(X.dims, X.shape)}"))
     typer.echo(printable(f"  {X.attrs['reading']}") + "\n")
     with ExitStack() as stack:
         if scheduler:
@@ -166,11 +191,11 @@ def fit_file(
             X = X if X.chunks else X.chunk("auto")
         stack.enter_context(_shown_warnings(cautions))
         typer.echo(str(model.fit(X)))
-        _write(model, X, f"Clusters in {file.name}", cautions, out, overwrite)
+        _write(model, X, f"Clusters in {_title(files)}", cautions, out, overwrite)
 
 # %% ../../nbs/api/cli/jobs.ipynb #5a99abc1
 def predict_file(
-    saved: Path, file: Path, given: dict[str, Any], mode: str | None
+    saved: Path, files: list[Path], given: dict[str, Any], mode: str | None
 ) -> None:
     """Print the group of each new item in a file."""
     model = tc.load(saved)
@@ -181,7 +206,9 @@ def predict_file(
     position = result_of(model).pick_mode(
         int(mode) if mode and mode.isdecimal() else mode
     )
-    name, X = model.mode_names_[position], _read(file, given, [])
+    name, X = model.mode_names_[position], _read(files, given, [])
+    if name == "file" and X.ndim < len(model.mode_names_):  # one sample of a folder
+        X = X.expand_dims(file=item_names(files[:1]))
     with _shown_warnings([]):
         try:
             labels = model.predict(X, position)

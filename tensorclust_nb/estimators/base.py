@@ -46,7 +46,7 @@ from tensorclust_nb.results.schema import (
     optional,
 )
 from ..tensor.convert import as_tensor
-from ..tensor.inputs import resolve_modes, split_names
+from ..tensor.inputs import node_modes, resolve_modes, split_names
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/base.ipynb #bd6fdb66
@@ -182,6 +182,7 @@ class TensorEstimator(Presentable, BaseEstimator):
         self.n_features_in_ = tensor.shape[1]
         self.mode_names_ = modes or [f"mode_{k}" for k in range(tensor.ndim)]
         self.item_names_ = items or [None] * tensor.ndim
+        self._nodes = node_modes(X)
         return tensor
 
     def _present_slices(self, tensor: Tensor) -> Block:
@@ -283,6 +284,17 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
                     f"{self.shape_[mode]} items."
                 )
         return counts
+
+    def _symmetric(self, counts: dict[int, Any]) -> Any:
+        """Return the modes to tie, or None. By default they are a network's nodes.
+
+        Those are left alone if neither is clustered, or if their `counts` differ.
+        """
+        if self.symmetric is None:
+            asked = [counts[mode] for mode in self._nodes if mode in counts]
+            return self._nodes if asked and asked[0] == asked[-1] else None
+        is_off = self.symmetric is False or np.shape(self.symmetric) == (0,)
+        return None if is_off else self.symmetric
 
 # %% ../../nbs/api/estimators/base.ipynb #2c258b65
 class BlockEstimator(TensorEstimator):

@@ -40,9 +40,9 @@ def _setting(
 
 # %% ../../nbs/api/estimators/planning.ipynb #a6086a67
 def _tie(model: Any, counts: dict[int, Any]) -> tuple[int, ...]:
-    if model.symmetric is None:
+    if (symmetric := model._symmetric(counts)) is None:
         return ()
-    tied = resolve_modes("symmetric", model.symmetric, model.mode_names_)
+    tied = resolve_modes("symmetric", symmetric, model.mode_names_)
     lengths = [model.shape_[mode] for mode in tied]
     if len(tied) < 2 or len(set(lengths)) > 1:
         raise ValueError(

@@ -6,30 +6,69 @@
 __all__ = ['join_parts', 'read_matlab']
 
 # %% ../../nbs/api/io/matlab.ipynb #7c89b914
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
+from scipy.sparse import csc_array, issparse
 
 from ..contracts import optional_module
 from ..tensor.coordinates import assemble
+from ..tensor.inputs import distinct_names
 
 # %% ../../nbs/api/io/matlab.ipynb #9e3c7ca8
 def _from_cells(cells: list[Any]) -> Any:
+    if cells and all(map(issparse, cells)) and len({cell.shape for cell in cells}) == 1:
+        listed = [cell.tocoo() for cell in cells]
+        at = np.hstack([[*c.coords, np.full(c.nnz, k)] for k, c in enumerate(listed)])
+        values = np.concatenate([cell.data for cell in listed])
+        return assemble(list(at), values, (*cells[0].shape, len(cells)), 0.0)
+    cells = [cell.toarray() if issparse(cell) else cell for cell in cells]
     arrays = cells and all(isinstance(cell, np.ndarray) for cell in cells)
     if arrays and all(cell.dtype.kind == "U" and cell.size <= 1 for cell in cells):
         return np.array(["".join(cell.ravel()) for cell in cells])
-    if arrays and len({(cell.shape, cell.dtype.kind) for cell in cells}) == 1:
-        return np.stack(cells, axis=-1) if len(cells) > 1 else cells[0]
+    if (
+        arrays
+        and len({(cell.shape, cell.dtype.kind in "biufc") for cell in cells}) == 1
+    ):
+        stacked = np.stack(cells, axis=-1) if len(cells) > 1 else cells[0]
+        return stacked.ravel() if cells[0].size == 1 else stacked
     return {str(k): cell for k, cell in enumerate(cells, start=1)}
 
+# %% ../../nbs/api/io/matlab.ipynb #78be68c2
+def _from_dataset(fields: Any, include: str) -> dict[str, Any]:
+    def of_mode(field: str, mode: int) -> Any:
+        return np.ravel(_from_scipy(np.ravel(fields[field][mode])[0]))
 
+    modes = range(fields["data"].ndim)
+    dims = distinct_names(["".join(map(str, of_mode("title", k))) for k in modes])
+    whole = xr.DataArray(fields["data"], dims=dims)
+    for k, field in product(modes, ("axisscale", "label")):
+        if len(names := of_mode(field, k)) == whole.shape[k]:
+            whole.coords[dims[k]] = names
+    kept = whole[tuple(of_mode(include, k).astype(int) - 1 for k in modes)]
+    if kept.shape != whole.shape:
+        sizes = (" × ".join(map(str, array.shape)) for array in (kept, whole))
+        kept.attrs["selection"] = " of the ".join(sizes)
+    return {"": kept, "data": whole}
+
+# %% ../../nbs/api/io/matlab.ipynb #d43a6d8a
 def _from_scipy(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
-        return None
+        return value if issparse(value) else None
+    fields = set(value.dtype.names or ())
+    include = fields & {"includ", "include"}
+    if (
+        include
+        and {"data", "label", "axisscale", "title"} <= fields
+        and value.size == 1
+    ):
+        return _from_dataset(value.flat[0], include.pop())
     if value.dtype.names and value.size == 1:
         return {name: _from_scipy(value.flat[0][name]) for name in value.dtype.names}
     if value.dtype.names:
@@ -41,7 +80,13 @@ def _from_scipy(value: Any) -> Any:
     return np.char.strip(value) if value.dtype.kind == "U" else value
 
 
+_CSC = (("data", float), ("ir", int), ("jc", int))
+
+
 def _from_hdf5(node: Any) -> Any:
+    if "MATLAB_sparse" in node.attrs:
+        parts = tuple(np.asarray(node.get(name, []), kind) for name, kind in _CSC)
+        return csc_array(parts, (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1))
     if hasattr(node, "keys"):
         return {name: _from_hdf5(node[name]) for name in node if name[0] != "#"}
     if node.attrs.get("MATLAB_empty"):

@@ -6,32 +6,48 @@
 __all__ = ['read_tensor']
 
 # %% ../../nbs/api/io/read.ipynb #bdcd4179
+import glob
 import os
-from collections.abc import Callable, Sequence
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..contracts import optional_module, whole_number
-from . import arrays, sheets
+from ..contracts import caution, optional_module, whole_number
+from . import arrays, folders, sheets, text
+from .covariates import join_metadata
 from .matlab import read_matlab
+from .r import read_r
 from .tables import TableOptions, table_to_tensor
 from .tns import read_tns
 from .workbooks import read_workbook
 
-# %% ../../nbs/api/io/read.ipynb #dd077a33
+# %% ../../nbs/api/io/read.ipynb #5bea24bf
 _R = (".rdata", ".rda", ".rds")
 _ARRAY_READERS: dict[str, Callable[[Path], dict[str, Any]]] = {
     ".mat": read_matlab,
     **dict.fromkeys([".npy", ".npz"], arrays.read_numpy),
-    **dict.fromkeys(_R, arrays.read_r),
+    **dict.fromkeys(_R, read_r),
     **dict.fromkeys([".nc", ".nc4", ".h5", ".hdf5", ".zarr"], arrays.read_groups),
 }
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_FOR_TABLES = {"values", "layout", "decimal", "aggregate", "absent", "sparse"}
+_FOR_CELLS = {"layout", "aggregate", "absent", "sparse"}
+_FOR_TABLES = _FOR_CELLS | {
+    "values",
+    "decimal",
+    "bins",
+    "nodes",
+    "undirected",
+    "covariates",
+}
 # The options that mean something for each kind of file, besides `modes`.
 _OPTIONS = {
     **dict.fromkeys(_TEXT, _FOR_TABLES | {"header", "encoding"}),
@@ -39,43 +55,89 @@ _OPTIONS = {
     **dict.fromkeys(_ARRAY_READERS, frozenset({"variable"})),
     **dict.fromkeys(_R, _FOR_TABLES | {"variable"}),
     ".parquet": _FOR_TABLES,
-    ".tns": _FOR_TABLES - {"values", "decimal"},
+    ".tns": _FOR_CELLS,
 }
 
+
+@dataclass(frozen=True)
+class _Options(TableOptions):
+    variable: str | None = None
+    sheet: str | None = None
+    header: int | None = None
+    encoding: str | None = None
+
+# %% ../../nbs/api/io/read.ipynb #dd077a33
+_HDF5, _ZIP = b"\x89HDF", b"PK"
+_STARTS = {
+    **dict.fromkeys([".zip", ".xlsx", ".xlsm", ".ods", ".npz"], (_ZIP,)),
+    **dict.fromkeys([".nc", ".nc4", ".h5", ".hdf5"], (_HDF5, b"CDF")),
+    **dict.fromkeys(_R, (b"\x1f\x8b", b"BZh", b"\xfd7z", b"RD", b"X\n")),
+    **{".gz": (b"\x1f\x8b",), ".bz2": (b"BZh",), ".xz": (b"\xfd7z",)},
+    **{".xls": (b"\xd0\xcf",), ".mat": (b"MATLAB",), ".npy": (b"\x93NUMPY",)},
+    ".parquet": (b"PAR1",),
+}
+_UNSUPPORTED = (LookupError, TypeError, AttributeError, AssertionError, RuntimeError)
+
+
+def _diagnosis(path: Path, error: Exception) -> str:
+    starts = _STARTS.get(path.suffix.lower()) if path.is_file() else None
+    if starts:
+        with path.open("rb") as file:
+            if not file.read(8).startswith(starts):
+                return f"Its content is not that of a {path.suffix} file, or has a password"
+    is_damaged = starts and not isinstance(error, _UNSUPPORTED)
+    return "It is damaged" if is_damaged else "It holds something that cannot be read"
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, PermissionError, MemoryError, Warning):
+        raise
+    except ValueError as error:
+        raise ValueError(f"Cannot read {path.name}. {error}") from error
+    except Exception as error:
+        raise ValueError(
+            f"Cannot read {path.name}. {_diagnosis(path, error)} "
+            f"({type(error).__name__}: {error})."
+        ) from error
+
 # %% ../../nbs/api/io/read.ipynb #534acd35
-def _from_workbook(
-    path: Path, sheet: str | None, header: int | None, options: TableOptions
-) -> xr.DataArray:
-    book = read_workbook(path)
+def _sheets(
+    path: Path, sheet: str | None, header: int | None
+) -> dict[str, sheets.Table]:
+    book, unsaved = read_workbook(path)
     tables = [
         name
         for name, rows in book.items()
         if sum(len(row) - row.count("") > 2 for _, row in rows) > 2
     ] or list(book)
     chosen = [sheet] if sheet in book else tables
-    if sheet not in (None, "all", *book) or (sheet != "all" and len(chosen) != 1):
+    if (
+        sheet not in (None, "all", *book)
+        or not chosen
+        or (sheet != "all" and chosen[1:])
+    ):
         raise ValueError(
             f'Pass sheet= with one of {tables}, or sheet="all" to stack them as a mode.'
         )
-    parts = [
-        table_to_tensor(sheets.find_table(book[n], header), options) for n in chosen
-    ]
-    if len({part.dims for part in parts}) > 1:
-        raise ValueError(f"The sheets {chosen} do not have the same mode columns.")
-    X = parts[0]
-    if len(parts) > 1:
-        fill = 0 if "; a list of events" in X.reading else float("nan")
-        fill = fill if options.absent is None else options.absent
-        stack = pd.Index(chosen, name="sheet", dtype=object)
-        X = xr.concat(
-            parts,
-            stack,
-            coords="different",
-            compat="equals",
-            join="outer",
-            fill_value=fill,
+    if count := sum(unsaved[name] for name in chosen):
+        caution(
+            f"{count:,} formulas in {path.name} have no stored value, and are read as "
+            "empty. Open and save the file in a spreadsheet program to compute them."
         )
-    return X.assign_attrs(reading=f"sheet {', '.join(chosen)}; {parts[0].reading}")
+    return {name: sheets.from_rows(book[name], header) for name in chosen}
+
+
+def _from_workbook(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
+    tables = _sheets(path, options.sheet, options.header)
+    read = {name: table_to_tensor(table, options) for name, table in tables.items()}
+    X, absent = next(iter(read.values()))
+    if len(read) > 1:
+        parts = {name: part for name, (part, _) in read.items()}
+        X = folders.stack_parts(parts, "sheet", absent, options.sparse)
+    return X.assign_attrs(reading=f"sheet {', '.join(read)}; {X.reading}"), absent
 
 
 def _named(X: xr.DataArray, modes: Any) -> xr.DataArray:
@@ -86,48 +148,128 @@ def _named(X: xr.DataArray, modes: Any) -> xr.DataArray:
     return X.rename({a: str(b) for a, b in zip(X.dims, modes, strict=True) if a != b})
 
 
-def _kind(path: Path, given: dict[str, Any]) -> str:
+def _kind(path: Path, options: _Options) -> str:
     """Return the suffix that picks the reader, if it has a use for every option."""
     suffix = path.suffix.lower()
-    if suffix in sheets.OPENERS:
+    if suffix in text.OPENERS:
         suffix = ".tns" if path.stem.lower().endswith(".tns") else ".csv"
     if suffix not in _OPTIONS:
         raise ValueError(f"Its suffix is not one of {' '.join(_OPTIONS)}.")
-    for name, value in given.items():
-        is_default = value is None or (name, value) == ("layout", "auto")
-        if not is_default and name not in ("modes", *_OPTIONS[suffix]):
-            raise ValueError(f"{name}= does not apply to a {suffix} file.")
+    _check_options(options, _OPTIONS[suffix], f"a {suffix} file")
     return suffix
 
 
-def _read(
-    path: Path,
-    options: TableOptions,
-    variable: str | None,
-    sheet: str | None,
-    header: int | None,
-    encoding: str | None,
-) -> xr.DataArray:
-    given = dict(variable=variable, sheet=sheet, header=header, encoding=encoding)
-    suffix = _kind(path, given | vars(options))
-    if suffix in _TEXT:
-        return table_to_tensor(sheets.read_delimited(path, header, encoding), options)
-    if suffix in _WORKBOOKS:
-        return _from_workbook(path, sheet, header, options)
-    if suffix == ".parquet":
-        optional_module("pyarrow", "io")
-        return table_to_tensor(sheets.from_frame(pd.read_parquet(path)), options)
-    if suffix == ".tns":
-        return _named(read_tns(path, options), options.modes)
-    content = dict(arrays.flatten(_ARRAY_READERS[suffix](path)))
-    name = arrays.choose_array(content, variable)
-    if isinstance(content[name], pd.DataFrame):
-        return table_to_tensor(sheets.from_frame(content[name]), options)
-    return _named(arrays.labelled_array(content, name), options.modes)
+def _check_options(options: _Options, useful: Any, what: str) -> None:
+    for name, value in vars(options).items():
+        is_default = value is getattr(_Options, name) or str(value) == "auto"
+        if not is_default and name not in ("modes", *useful):
+            raise ValueError(f"{name}= does not apply to {what}.")
 
 # %% ../../nbs/api/io/read.ipynb #7433ffd3
+def _table(path: Path, options: _Options) -> sheets.Table:
+    """Return the one table of a file."""
+    suffix = _kind(path, options)
+    if suffix in _TEXT:
+        return text.read_delimited(
+            path, options.header, options.encoding, options.decimal
+        )
+    if suffix in _WORKBOOKS:
+        return next(iter(_sheets(path, None, None).values()))
+    if suffix == ".parquet":
+        optional_module("pyarrow", "io")
+        return sheets.from_frame(pd.read_parquet(path))
+    content = arrays.flatten(read_r(path)) if suffix in _R else ()
+    frames = [frame for _, frame in content if isinstance(frame, pd.DataFrame)]
+    if len(frames) != 1:
+        raise ValueError(f"It must hold one table, and has {len(frames)}.")
+    is_named = frames[0].index.dtype.kind not in "iu"
+    return sheets.from_frame(frames[0].rename_axis("row" if is_named else None))
+
+
+def _read_file(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
+    """Return a file's tensor, and the value of the cells that it does not list."""
+    if path.suffix.lower() == ".zip":
+        return _read_archive(path, options)
+    suffix = _kind(path, options)
+    if suffix in (*_TEXT, ".parquet"):
+        return table_to_tensor(_table(path, options), options)
+    if suffix in _WORKBOOKS:
+        return _from_workbook(path, options)
+    if suffix == ".tns":
+        return _named(read_tns(path, options), options.modes), options.absent or 0.0
+    content = dict(arrays.flatten(_ARRAY_READERS[suffix](path)))
+    name = arrays.choose_array(content, options.variable)
+    if isinstance(content[name], pd.DataFrame):
+        return table_to_tensor(sheets.from_frame(content[name]), options)
+    _check_options(options, {"variable", *_FOR_CELLS, "values", "decimal"}, "an array")
+    return _named(arrays.labelled_array(content, name), options.modes), np.nan
+
+# %% ../../nbs/api/io/read.ipynb #e25ae17a
+def _read_files(files: list[Path], options: _Options) -> tuple[xr.DataArray, float]:
+    parts, fills = {}, []
+    for name, file in zip(folders.item_names(files), files, strict=True):
+        with _reading(file):
+            parts[name], absent = _read_file(file, options)
+        fills.append(absent)
+    if len(set(map(str, fills))) > 1:
+        raise ValueError("Some of the files list events, and others values.")
+    X = folders.stack_parts(parts, "file", fills[0], options.sparse)
+    reading = f"{len(files):,} files, matched by name; the first: {X.reading}"
+    return X.assign_attrs(reading=reading), fills[0]
+
+
+def _read_archive(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
+    with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+        text.check_size(sum(member.file_size for member in archive.infolist()))
+        archive.extractall(folder)
+        found = [file for file in Path(folder).rglob("*") if file.is_file()]
+        found = [file for file in found if file.suffix.lower() != ".zip"]
+        if len(found) == 1 and found[0].suffix.lower() not in (
+            *_OPTIONS,
+            *text.OPENERS,
+        ):
+            suffix = ".tns" if path.stem.lower().endswith(".tns") else ".csv"
+            found = [found[0].rename(found[0].with_suffix(suffix))]
+        files = folders.samples(found, _OPTIONS)
+        X, absent = (
+            _read_files(files, options) if files[1:] else _read_file(files[0], options)
+        )
+        is_mapped = isinstance(getattr(X.data, "base", None), np.memmap)
+        return X.copy() if is_mapped or isinstance(
+            X.data, np.memmap
+        ) else X.load(), absent
+
+
+def _read(path: Any, options: _Options, apart: list[Path]) -> xr.DataArray:
+    """Read a file, or those of a list, a folder or a pattern that are not set `apart`."""
+    if not isinstance(path, str | os.PathLike):
+        if not (files := [_existing(file) for file in path]):
+            raise ValueError("The list of files is empty.")
+        return _read_files(files, options)[0]
+    file = Path(path).expanduser().absolute()
+    matches = (
+        [] if file.exists() else glob.glob(os.path.expanduser(path), recursive=True)
+    )
+    file = file if matches else _existing(path)
+    with _reading(file):
+        if not matches and (file.suffix.lower() == ".zarr" or not file.is_dir()):
+            return _read_file(file, options)[0]
+        found = (Path(match).absolute() for match in matches or file.iterdir())
+        files = folders.samples(
+            (f for f in found if f.resolve() not in apart), _OPTIONS
+        )
+    return _read_files(files, options)[0]
+
+
+def _existing(path: Any) -> Path:
+    """Return the path from the root, because a Dask worker has another working folder."""
+    if not (file := Path(path).expanduser()).exists():
+        raise FileNotFoundError(f"There is no file {file}.")
+    return file.absolute()
+
+# %% ../../nbs/api/io/read.ipynb #51b9c3fc
 def read_tensor(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     *,
     variable: str | None = None,
     sheet: str | None = None,
@@ -140,6 +282,11 @@ def read_tensor(
     aggregate: str | None = None,
     absent: float | None = None,
     sparse: bool | None = None,
+    bins: Mapping[str | int, Any] | None = None,
+    nodes: Sequence[str | int] | None = None,
+    undirected: bool = False,
+    covariates: str | int | Sequence[str | int] | None = None,
+    metadata: str | os.PathLike[str] | pd.DataFrame | None = None,
 ) -> xr.DataArray:
     """Read a tensor, with the names of its modes and items, from a file.
 
@@ -147,10 +294,11 @@ def read_tensor(
 
     Parameters
     ----------
-    path : str or Path
+    path : str, Path or list
         A table (.csv, .tsv, .txt, .xlsx, .xls, .ods, .parquet), an array file (.npy,
         .npz, .mat, .nc, .h5, .zarr, .RData, .rds) or a .tns file. Text may be
-        compressed.
+        compressed, and may have 4 GiB at most. A folder, a pattern such as
+        "runs/*.csv" or a list of files is stacked along a first mode, "file".
     variable : str, optional
         The array to read, where a file holds several.
     sheet : str, optional
@@ -169,35 +317,55 @@ def read_tensor(
     encoding : str, optional
         The text's encoding, if it is neither Unicode nor Windows-1252.
     aggregate : {"mean", "median", "sum", "min", "max", "first", "last"}, optional
-        How to combine rows that name the same cell. By default they are refused.
+        How to combine rows that name the same cell. By default they are refused,
+        or averaged if there are `bins`.
     absent : float, optional
         The value of cells that are not listed. By default they are missing (NaN) in a
-        table of values, and 0 in a list of events or a .tns file.
+        table of values, and 0 in a list of events or edges, or a .tns file.
     sparse : bool, optional
         Whether listed cells are held sparse. By default, only if large and mostly 0.
+    bins : dict, optional
+        For each continuous column, a width such as 365, "1h" or "1M", or a list of
+        edges. The column becomes a mode, whose items are the starts of its bins.
+    nodes : pair, optional
+        The two columns of an edge list. Both modes get the same items, and a fit ties
+        them unless it is given `symmetric=False`.
+    undirected : bool
+        Whether each edge between `nodes` also counts in the other direction.
+    covariates : str, int or list, optional
+        Columns that describe the items of a mode. They become coordinates, and are no
+        part of the tensor.
+    metadata : str, Path or DataFrame, optional
+        A second table of covariates, whose rows are matched by item name.
 
     Returns
     -------
     xarray.DataArray
         The tensor. `attrs["reading"]` says how the file was understood.
     """
-    file = Path(path).expanduser()
-    if not file.exists():
-        raise FileNotFoundError(f"There is no file {file}.")
     if layout not in ("auto", "long", "wide", "events"):
         raise ValueError(f"layout must be auto, long, wide or events; got {layout!r}.")
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal must be "." or ","; got {decimal!r}.')
     header = None if header is None else whole_number("header", header, 0)
-    options = TableOptions(modes, values, layout, decimal, aggregate, absent, sparse)
-    try:
-        return _read(file, options, variable, sheet, header, encoding)
-    except (ImportError, PermissionError):
-        raise
-    except ValueError as error:
-        raise ValueError(f"Cannot read {file.name}. {error}") from error
-    except Exception as error:  # Each library has its own errors for a damaged file.
-        raise ValueError(
-            f"Cannot read {file.name}. It is damaged, or is not a {file.suffix} file "
-            f"({type(error).__name__}: {error})."
-        ) from error
+    if bins is not None and not isinstance(bins, Mapping):
+        raise ValueError(f'bins must be a dict such as {{"day": 7}}; got {bins!r}.')
+    if undirected and nodes is None:
+        raise ValueError("undirected= needs nodes=, the two columns of an edge list.")
+    options = _Options(
+        *(modes, values, layout, decimal, aggregate, absent, sparse),
+        *(bins, nodes, undirected, covariates, variable, sheet, header, encoding),
+    )
+    if metadata is None:
+        return _read(path, options, [])
+    if isinstance(metadata, pd.DataFrame):
+        is_named = metadata.index.names == [None] and not isinstance(
+            metadata.index, pd.RangeIndex
+        )
+        table = sheets.from_frame(
+            metadata.rename_axis("index") if is_named else metadata
+        )
+        return join_metadata(_read(path, options, []), table)
+    with _reading(file := _existing(metadata)):
+        table = _table(file, _Options())
+    return join_metadata(_read(path, options, [file.resolve()]), table)

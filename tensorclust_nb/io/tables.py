@@ -8,14 +8,24 @@ __all__ = ['TableOptions', 'table_to_tensor']
 # %% ../../nbs/api/io/tables.ipynb #0e2c18e5
 from collections import Counter
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from ..contracts import Array
+from ..contracts import Array, caution
+from .bins import binned
 from .columns import Column, as_values, decimal_mark
-from .layout import Layout, choose_layout, describes
+from .covariates import per_item, share_between_nodes
+from tensorclust_nb.io.layout import (
+    Layout,
+    choose_layout,
+    combinations,
+    describes,
+    pick,
+)
 from .names import as_items
 from .sheets import Table
 from ..tensor.coordinates import assemble, combine_repeats, first_repeat
@@ -33,8 +43,68 @@ class TableOptions:
     aggregate: str | None = None
     absent: float | None = None
     sparse: bool | None = None
+    bins: Any = None
+    nodes: Any = None
+    undirected: bool = False
+    covariates: Any = None
 
 # %% ../../nbs/api/io/tables.ipynb #8e51f4c4
+def _roles(
+    table: Table, options: TableOptions
+) -> tuple[Layout, list[int], list[Column]]:
+    """Return the binned layout, the positions of its nodes, and the other columns."""
+
+    def chosen(argument: str, wanted: Any) -> list[Column]:
+        return [] if wanted is None else pick(argument, wanted, table.columns)
+
+    bins = options.bins or {}
+    cuts = dict(zip(chosen("bins", list(bins)), bins.values(), strict=True))
+    nodes, aside = (
+        chosen("nodes", options.nodes),
+        chosen("covariates", options.covariates),
+    )
+    if options.nodes is not None and len(nodes) != 2:
+        raise ValueError(f"nodes= must name two columns; got {options.nodes!r}.")
+    layout = choose_layout(
+        table,
+        options.modes,
+        options.values,
+        options.layout,
+        [*{**cuts, **dict.fromkeys(nodes)}],
+        aside,
+    )
+    used = {*layout.modes, *layout.values}
+    others = [column for column in table.columns if column not in used]
+    plain = iter(table.as_written([c for c in layout.modes if c not in cuts]))
+    modes, inside = [], np.ones(len(table.columns[0].rows), dtype=bool)
+    for column in layout.modes:
+        if column in cuts:
+            modes.append(
+                binned(column, cuts[column], options.decimal, table.likely_decimal)
+            )
+            inside &= ~modes[-1].blank
+        else:
+            modes.append(next(plain))
+    modes, values, others = (
+        [c.take(inside) for c in g] for g in (modes, layout.values, others)
+    )
+    return Layout(modes, values), [layout.modes.index(c) for c in nodes], others
+
+
+def _items(modes: list[Column], nodes: list[int]) -> tuple[list[Array], list[Array]]:
+    """Return each mode's items, and each row's position among them."""
+    found = {
+        k: as_items(c) for k, c in enumerate(modes) if k not in nodes or c.blank.any()
+    }
+    if nodes:
+        a, b = (modes[k] for k in nodes)
+        levels = [*a.levels.tolist(), *b.levels.tolist()]
+        names, positions = as_items(Column.of(a.name, levels, np.arange(len(levels))))
+        found[nodes[0]] = names, positions[a.codes]
+        found[nodes[1]] = names, positions[len(a.levels) + b.codes]
+    return [found[k][0] for k in sorted(found)], [found[k][1] for k in sorted(found)]
+
+# %% ../../nbs/api/io/tables.ipynb #578276de
 def _repeat_error(table: Table, modes: list[Column], pair: tuple[int, int]) -> str:
     first, second = modes[0].rows[list(pair)]
     cell = ", ".join(f"{c.name} {c.levels[c.codes[pair[0]]]}" for c in modes)
@@ -53,24 +123,59 @@ def _repeat_error(table: Table, modes: list[Column], pair: tuple[int, int]) -> s
 
 
 def _cells(
-    table: Table, layout: Layout, indices: list[Array], options: TableOptions
+    table: Table,
+    layout: Layout,
+    indices: list[Array],
+    ends: list[int],
+    options: TableOptions,
 ) -> tuple[list[Array], Array]:
-    """Return the indices and the value of every distinct cell."""
-    rows = layout.modes[0].rows
+    """Return the indices and the value of every distinct cell, given any undirected `ends`."""
+    n, directed = len(indices[0]), indices
+    if ends:
+        pair, indices = [indices[k] for k in ends], list(indices)
+        indices[ends[0]], indices[ends[1]] = np.minimum(*pair), np.maximum(*pair)
     if not layout.values:
-        return combine_repeats(indices, np.ones(len(rows)), "sum")
+        if options.aggregate in ("mean", "median"):
+            raise ValueError(
+                "Its rows are events, which have no values for aggregate=."
+            )
+        return combine_repeats(indices, np.ones(n), options.aggregate or "sum")
     decimal = options.decimal or decimal_mark(layout.values, table.likely_decimal)
-    values = np.concatenate([as_values(column, decimal) for column in layout.values])
+    read = [as_values(column, decimal) for column in layout.values]
+    values = np.stack(read) if read[1:] else read[0][None]
     if np.isnan(values).all():
         raise ValueError(f"Column {layout.values[0].name!r} holds no values.")
-    if not options.aggregate and (pair := first_repeat(indices)):
-        raise ValueError(_repeat_error(table, layout.modes, pair))
-    if (width := len(layout.values)) > 1:
+    aggregate = options.aggregate or ("mean" if options.bins else None)
+    if not aggregate:
+        keys = [Column("", i, np.empty(i.max() + 1), i) for i in directed]
+        # Counting is far quicker than finding the pair.
+        if combinations(keys) < n and (rows := first_repeat(directed)):
+            raise ValueError(_repeat_error(table, layout.modes, rows))
+    if not aggregate and ends:
+        kept = np.flatnonzero(
+            ~pd.DataFrame(np.vstack([*indices, values]).T).duplicated()
+        )
+        indices, values = [index[kept] for index in indices], values[:, kept]
+        if rows := first_repeat(indices):
+            rows = kept[rows[0]], kept[rows[1]]
+            raise ValueError(_repeat_error(table, layout.modes, rows))
+    if (width := len(values)) > 1:
         indices = [np.tile(index, width) for index in indices]
-        indices.append(np.repeat(np.arange(width), len(rows)))
-    if options.aggregate:
-        return combine_repeats(indices, values, options.aggregate)
-    return indices, values
+        indices.append(np.repeat(np.arange(width), values.shape[1]))
+    if aggregate:
+        return combine_repeats(indices, values.ravel(), aggregate)
+    return indices, values.ravel()
+
+
+def _mirrored(
+    cells: list[Array], values: Array, a: int, b: int
+) -> tuple[list[Array], Array]:
+    apart, swapped = cells[a] != cells[b], list(cells)
+    swapped[a], swapped[b] = cells[b], cells[a]
+    both = [
+        np.append(one, other[apart]) for one, other in zip(cells, swapped, strict=True)
+    ]
+    return both, np.append(values, values[apart])
 
 
 def _variables(columns: list[Column]) -> Array:
@@ -85,44 +190,114 @@ def _variables(columns: list[Column]) -> Array:
     items, positions = as_items(Column.of("variable", names, np.ones(len(names), int)))
     return items[positions]
 
+# %% ../../nbs/api/io/tables.ipynb #ba096723
+_NEARLY_EMPTY = 0.2  # Below this share of listed cells, items have little in common.
 
-def _per_item(column: Column, index: Array) -> Array:
-    """Return the entry that a describing column has for each item."""
-    numbers, is_text = column.best
-    levels = column.levels.astype(str) if is_text.any() else numbers
-    return levels[column.codes[np.unique(index, return_index=True)[1]]]
 
-# %% ../../nbs/api/io/tables.ipynb #578276de
-def table_to_tensor(table: Table, options: TableOptions) -> xr.DataArray:
-    """Arrange a table's rows as a labelled tensor."""
-    layout = choose_layout(table, options.modes, options.values, options.layout)
-    items, indices = map(list, zip(*map(as_items, layout.modes), strict=True))
-    names = [column.name for column in layout.modes]
+def _check_values(layout: Layout) -> None:
+    for mode in layout.modes if len(layout.modes) > 1 else []:
+        fixed = (c for c in layout.values if describes(c, mode))
+        if names := [
+            c.name for c in fixed if len(set(c.best[0][c.best[0] == c.best[0]])) > 1
+        ]:
+            caution(
+                f"The value columns {names[:12]} are constant for each {mode.name}. If they "
+                f"describe it, as an outcome does, name them in covariates=."
+            )
+
+
+def _check_gaps(
+    n_rows: int, names: list[str], items: list[Array], nodes: list[int]
+) -> None:
+    def continuity(
+        k: int,
+    ) -> tuple[bool, int]:  # Numbered subjects come in equal steps.
+        is_uneven = len(np.unique(np.diff(items[k]))) > 1
+        return items[k].dtype.kind != "i" or is_uneven, len(items[k])
+
+    fill = n_rows / prod(map(len, items))
+    ordered = [k for k, v in enumerate(items) if v.dtype != object and k not in nodes]
+    if fill < _NEARLY_EMPTY and ordered:
+        k = max(ordered, key=continuity)
+        caution(
+            f"{1 - fill:.1%} of the cells are missing, and {names[k]!r} has {len(items[k]):,} "
+            "different values. If it is a time or another continuous quantity, give it a "
+            "width with bins=."
+        )
+
+# %% ../../nbs/api/io/tables.ipynb #8725aa87
+def _covariate(
+    column: Column,
+    is_asked: bool,
+    modes: list[Column],
+    indices: list[Array],
+    shape: list[int],
+) -> tuple[int, Array] | None:
+    """Return the mode that a column describes, and its entry for each item."""
+    found = [k for k, mode in enumerate(modes) if describes(column, mode)]
+    for k in found or (range(len(modes)) if is_asked else []):
+        if (entries := per_item(column, indices[k], shape[k])) is not None:
+            return k, entries
+    if is_asked:
+        raise ValueError(
+            f"covariates=: {column.name!r} must have one entry for each item of a mode, but "
+            f"it changes within {' and within '.join(mode.name for mode in modes)}. To leave "
+            "it out, choose the other columns with values=."
+        )
+    return None
+
+# %% ../../nbs/api/io/tables.ipynb #fed85f07
+def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, float]:
+    """Arrange a table's rows as a labelled tensor; also return what absent cells hold."""
+    layout, nodes, others = _roles(table, options)
+    items, indices = _items(layout.modes, nodes)
+    names, ends = [c.name for c in layout.modes], nodes if options.undirected else []
+    cells, values = _cells(table, layout, indices, ends, options)
+    cells, values = _mirrored(cells, values, *ends) if ends else (cells, values)
+    absent = np.nan if layout.values and not nodes else 0.0
+    absent = absent if options.absent is None else options.absent
+    _check_values(layout)
+    if np.isnan(absent) and not options.bins:
+        _check_gaps(len(indices[0]), names, items, nodes)
     kind = "a list of events, counted"
     if len(layout.values) == 1:
         kind = f"a long table with values in {layout.values[0].name!r}"
     elif layout.values:
         kind = f"a wide table with {len(layout.values)} value columns"
-        names, items = [*names, "variable"], [*items, _variables(layout.values)]
-    cells, values = _cells(table, layout, indices, options)
+        names, items = [*names, table.across], [*items, _variables(layout.values)]
     if len(names) < 2:
         raise ValueError(f"It has only the mode {names[0]!r}. Pass modes= with more.")
-    default = np.nan if layout.values else 0.0
-    absent = default if options.absent is None else options.absent
-    data = assemble(cells, values, [len(v) for v in items], absent, options.sparse)
-    dims = distinct_names(names)
+    shape, dims = [len(v) for v in items], distinct_names(names)
+    data = assemble(cells, values, shape, absent, options.sparse)
     coords: dict[str, Any] = dict(zip(dims, items, strict=True))
     notes = [*table.notes, kind]
-    if len(values) < data.size:
+    if options.bins and layout.values:
+        notes.append(f"a bin holds the {options.aggregate or 'mean'} of its rows")
+    if len(values) < prod(shape):
         notes.append(
             f"absent cells are {'missing' if np.isnan(absent) else f'{absent:g}'}"
         )
-    for column in (c for c in table.columns if c not in layout.modes + layout.values):
-        k = next((k for k, m in enumerate(layout.modes) if describes(column, m)), None)
-        if k is None or not column.name or column.name in coords:
+    asked = (
+        []
+        if options.covariates is None
+        else pick("covariates", options.covariates, table.columns)
+    )
+    for column in others:
+        is_asked = any(column.name == c.name for c in asked)
+        found = _covariate(column, is_asked, layout.modes, indices, shape)
+        if found is None or not column.name or column.name in coords:
             notes.append(f"column {column.name!r} is not used")
         else:
-            coords[column.name] = (dims[k], _per_item(column, indices[k]))
-            notes.append(f"column {column.name!r} describes {dims[k]}")
+            coords[column.name] = (dims[found[0]], found[1])
+            notes.append(f"column {column.name!r} describes {dims[found[0]]}")
+    attrs: dict[str, Any] = {}
+    if nodes:
+        attrs["nodes"] = tuple(dims[k] for k in nodes)
+        share_between_nodes(coords, attrs["nodes"])
+        notes.append(
+            f"{' and '.join(attrs['nodes'])} list the same nodes{', mirrored' * bool(ends)}"
+        )
     name = layout.values[0].name if len(layout.values) == 1 else None
-    return xr.DataArray(data, coords, dims, name, {"reading": "; ".join(notes)})
+    return xr.DataArray(
+        data, coords, dims, name, {"reading": "; ".join(notes), **attrs}
+    ), absent

@@ -6,34 +6,36 @@
 __all__ = ['read_tns']
 
 # %% ../../nbs/api/io/tns.ipynb #3dc5bce7
-from itertools import islice
+import io
+from itertools import chain, islice
+from math import prod
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
 from ..contracts import Array, caution
-from .sheets import OPENERS
 from .tables import TableOptions
+from .text import read_utf8
 from ..tensor.coordinates import assemble, combine_repeats, first_repeat
 
 # %% ../../nbs/api/io/tns.ipynb #a9dca6fc
-def _numbers(path: Path) -> tuple[Array, list[int] | None]:
-    """Return the entries, one per row, and the shape if the file states it."""
-    opener = OPENERS.get(path.suffix.lower(), open)
-    with opener(path, "rt", encoding="utf-8-sig") as file:
-        lines = (line for line in file if line.strip()[:1] not in ("", "#", "%"))
-        head = [line.split() for line in islice(lines, 3)]
-        if not head:
-            raise ValueError("It lists no cells.")
-        stated = (
-            len(head) == 3 and len(head[0]) <= 2 and head[0][0] == str(len(head[1]))
-        )
-        stated = stated and len(head[2]) == len(head[1]) + 1
-        file.seek(0)
-        lines = (line for line in file if line.strip()[:1] not in ("", "#", "%"))
-        entries = np.loadtxt(islice(lines, 2 * stated, None), ndmin=2)
-    return entries, [int(length) for length in head[1]] if stated else None
+def _numbers(path: Path) -> tuple[Array, list[int] | None, str]:
+    """Return the entries, one per row, and the shape and kind if the file states them."""
+    text = io.BytesIO(read_utf8(path, "utf-8")[0])
+    lines = (line for line in text if line.strip()[:1] not in (b"", b"#", b"%"))
+    head = list(islice(lines, 5))
+    words = [line.decode().split() for line in head]
+    kind = words.pop(0)[0] if words and words[0][0] in ("tensor", "sptensor") else ""
+    stated = len(words) > 2 and len(words[0]) <= 2 and words[0][0] == str(len(words[1]))
+    stated = stated and (bool(kind) or len(words[2]) == len(words[1]) + 1)
+    skipped = {"": 2 * stated, "tensor": 3, "sptensor": 4}[kind]
+    if len(head) <= skipped or (kind and not stated):
+        raise ValueError("It lists no cells.")
+    entries = np.loadtxt(chain(head[skipped:], lines), ndmin=2)
+    if kind == "sptensor" and words[2] != [str(len(entries))]:
+        raise ValueError(f"It states {words[2][0]} entries, but lists {len(entries)}.")
+    return entries, [int(length) for length in words[1]] if stated else None, kind
 
 # %% ../../nbs/api/io/tns.ipynb #4ca16db4
 def _has_no_values(entries: Array) -> bool:
@@ -69,7 +71,14 @@ def _indices(columns: Array, stated: list[int] | None) -> tuple[list[Array], lis
 # %% ../../nbs/api/io/tns.ipynb #7809e745
 def read_tns(path: Path, options: TableOptions) -> xr.DataArray:
     """Read a coordinate file, which may be compressed."""
-    entries, stated = _numbers(path)
+    entries, stated, kind = _numbers(path)
+    if stated and kind == "tensor":
+        if entries.size != prod(stated):
+            raise ValueError(
+                f"It states the shape {stated}, but has {entries.size} values."
+            )
+        cells = entries.ravel().reshape(stated, order="F")
+        return xr.DataArray(cells, attrs={"reading": "a dense Tensor Toolbox export"})
     may_be_events = options.layout == "auto" and not options.aggregate and not stated
     events = options.layout == "events" or (may_be_events and _has_no_values(entries))
     columns = entries if events else entries[:, :-1]

@@ -8,6 +8,7 @@ __all__ = ['read_workbook']
 # %% ../../nbs/api/io/workbooks.ipynb #46947c21
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -15,22 +16,30 @@ from ..contracts import optional_module
 from .sheets import Rows
 
 # %% ../../nbs/api/io/workbooks.ipynb #531370a2
-# A sheet's name, its cells, and the (top, bottom, column) of each merged run of cells.
-_Sheet: TypeAlias = tuple[str, list[list[Any]], list[tuple[int, int, int]]]
+# A sheet's name, its filled cells by row and column from 1, the (top, bottom, column) of
+# each merged run of cells, and how many formulas have no stored result.
+_Sheet: TypeAlias = tuple[str, dict[tuple[int, int], Any], list[tuple[int, ...]], int]
 
 
 def _openpyxl_sheets(file: BinaryIO) -> Iterator[_Sheet]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about styles and extensions that it drops
-        book = optional_module("openpyxl", "io").load_workbook(file, data_only=True)
-    for sheet in (s for s in book.worksheets if s.sheet_state == "visible"):
-        grid = [["" if cell is None else cell for cell in row] for row in sheet.values]
-        areas = sheet.merged_cells.ranges
-        yield (
-            sheet.title,
-            grid,
-            [(a.min_row - 1, a.max_row - 1, a.min_col - 1) for a in areas],
-        )
+    load = partial(optional_module("openpyxl", "io").load_workbook, file)
+    for sheet in load(data_only=True).worksheets:
+        if sheet.sheet_state != "visible":
+            continue
+        # The public iterators make a cell for every place up to the last, however far.
+        stored = sheet._cells.items()
+        empty = {at for at, c in stored if c.value is None and c.data_type == "n"}
+        unsaved = 0
+        if empty:
+            formulas = load(read_only=True)[sheet.title]
+            formulas.reset_dimensions()
+            cells = (
+                c for row in formulas.iter_rows() for c in row if c.data_type == "f"
+            )
+            unsaved = sum((c.row, c.column) in empty for c in cells)
+        merged = [(a.min_row, a.max_row, a.min_col) for a in sheet.merged_cells.ranges]
+        filled = {at: c.value for at, c in stored if c.value is not None}
+        yield sheet.title, filled, merged, unsaved
 
 
 def _calamine_sheets(file: BinaryIO) -> Iterator[_Sheet]:
@@ -40,24 +49,42 @@ def _calamine_sheets(file: BinaryIO) -> Iterator[_Sheet]:
         if about.visible == calamine.SheetVisibleEnum.Visible:
             sheet = book.get_sheet_by_name(about.name)
             # These formats keep every number as a float, also the name 7.
-            grid = [
-                [int(v) if isinstance(v, float) and v.is_integer() else v for v in row]
-                for row in sheet.to_python(skip_empty_area=False)
-            ]
+            filled = {
+                (i, j): int(v) if isinstance(v, float) and v.is_integer() else v
+                for i, row in enumerate(sheet.to_python(skip_empty_area=False), start=1)
+                for j, v in enumerate(row, start=1)
+                if v != ""
+            }
             areas = sheet.merged_cell_ranges or []
-            yield about.name, grid, [(a[0], b[0], a[1]) for a, b in areas]
+            yield (
+                about.name,
+                filled,
+                [(a[0] + 1, b[0] + 1, a[1] + 1) for a, b in areas],
+                0,
+            )
 
 # %% ../../nbs/api/io/workbooks.ipynb #9241c520
-def read_workbook(path: Path) -> dict[str, Rows]:
-    """Return the rows of each visible sheet that is not empty."""
-    is_xlsx, sheets = path.suffix.lower() in (".xlsx", ".xlsm"), {}
-    with path.open("rb") as file:
-        for name, grid, merged in (_openpyxl_sheets if is_xlsx else _calamine_sheets)(
-            file
-        ):
-            for top, bottom, column in merged:
-                for row in grid[top + 1 : bottom + 1]:
-                    row[column : column + 1] = grid[top][column : column + 1]
-            if grid:
-                sheets[name] = list(enumerate(grid, start=1))
-    return sheets
+def _rows(cells: dict[tuple[int, int], Any]) -> Rows:
+    used = {j for _, j in cells}
+    # Empty columns near the left keep their places, which name a table with no header.
+    columns = sorted(used.union(range(1, min(max(used), 32))))
+    return [
+        (i, [cells.get((i, j), "") for j in columns])
+        for i in sorted({i for i, _ in cells})
+    ]
+
+# %% ../../nbs/api/io/workbooks.ipynb #8ed23b23
+def read_workbook(path: Path) -> tuple[dict[str, Rows], dict[str, int]]:
+    """Return each visible sheet's rows, and its count of formulas with no stored result."""
+    is_xlsx = path.suffix.lower() in (".xlsx", ".xlsm")
+    sheets, unsaved = {}, {}
+    # openpyxl warns about the styles and extensions that it drops.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        read = _openpyxl_sheets if is_xlsx else _calamine_sheets
+        for name, cells, merged, count in read(file):
+            for top, bottom, j in merged:
+                if (top, j) in cells:
+                    cells |= {(i, j): cells[top, j] for i in range(top, bottom + 1)}
+            if cells:
+                sheets[name], unsaved[name] = _rows(cells), count
+    return sheets, unsaved

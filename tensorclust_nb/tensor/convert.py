@@ -21,7 +21,7 @@ from .distributed import DaskTensor
 from .interface import Tensor
 from .sparse import from_entries
 from .steps import namespace
-from .streamed import StreamedTensor, library_of
+from .streamed import StreamedTensor, library_of, read
 
 # %% ../../nbs/api/tensor/convert.ipynb #770e9fc9
 _FILE_LIBRARIES = ("zarr", "h5py", "h5netcdf", "netCDF4", "xarray")
@@ -90,7 +90,7 @@ def _wrap(kind: str, array: Any) -> Tensor:
         return DeviceTensor(array)
     if kind == "file" and prod(array.shape) > SMALL:
         return StreamedTensor(array)
-    return DenseTensor(np.asanyarray(array[...]))
+    return DenseTensor(read(array, (slice(None),) * len(array.shape)))
 
 # %% ../../nbs/api/tensor/convert.ipynb #5ec256e6
 def bare_array(labelled: Any) -> Any:

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..contracts import Array
 from .jobs import Job, Piece
+from .packing import unpack
 from .threads import thread_imap
 from .tiled import TiledTensor, prepare
 from .windows import Window, cut, slowest_first, visits
@@ -54,6 +55,8 @@ def library_of(array: Any) -> str:
 
 def read(array: Any, window: Window) -> Any:
     """Fetch one tile, as a NumPy array or a masked one."""
+    if library_of(array) == "h5netcdf":  # It alone hands over the stored numbers.
+        return unpack(array[window], array.attrs)
     with _NETCDF_LOCK if library_of(array) == "netCDF4" else nullcontext():
         return np.asanyarray(array[window])
 
