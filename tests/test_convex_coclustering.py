@@ -137,6 +137,14 @@ def test_the_path_is_nested_and_any_count_can_be_had():
         assert model.rss_ == pytest.approx(np.square(X - model.reconstruct()).sum())
 
 
+def test_a_given_count_is_not_spent_on_outliers():
+    rng, truth = np.random.default_rng(0), np.arange(120) % 3
+    X = rng.normal(size=(3, 6, 5))[truth] + 0.3 * rng.normal(size=(120, 6, 5))
+    X[:2] += 2 * rng.normal(size=(2, 6, 5))
+    labels = tc.cluster(X, "coco", n_clusters=3, modes=0).labels_
+    assert same_partitions([labels[2:]], [truth[2:]])
+
+
 def test_arguments_that_conflict_or_bind():
     X, _ = planted()
     with pytest.raises(ValueError, match="either lam or n_clusters"):

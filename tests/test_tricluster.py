@@ -13,7 +13,7 @@ from tensorclust_nb.methods.tricluster import maximal_boxes
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def brute_force(X, epsilon, sizes):
+def brute_force(X, epsilon, sizes, spreads=(np.inf,) * 3):
     """List every box with no bad 2 × 2 table, and keep those inside no other."""
     bits = 1 << np.arange(sum(X.shape))
     bits = np.split(bits, np.cumsum(X.shape)[:2])
@@ -31,6 +31,10 @@ def brute_force(X, epsilon, sizes):
                 bad.append(
                     bits[fixed][i] + bits[p][[a, b]].sum() + bits[q][[c, d]].sum()
                 )
+    for a, b in combinations(np.ndindex(X.shape), 2):
+        [k, *more] = np.flatnonzero(np.subtract(a, b))
+        if not more and abs(X[a] - X[b]) > spreads[k]:
+            bad.append(sum(bits[m][a[m]] for m in range(3)) + bits[k][b[k]])
     boxes, bad = np.arange(1 << sum(X.shape)), np.array(bad, int)
     for b, size in zip(bits, sizes, strict=True):
         boxes = boxes[np.bitwise_count(boxes & b.sum()) >= size]
@@ -65,6 +69,24 @@ def test_the_boxes_are_those_of_brute_force(make, sizes):
         assert sorted(as_lists(boxes)) == brute_force(X, epsilon + 1e-12, sizes)
         n_boxes += len(boxes)
     assert n_boxes > 8
+
+
+@pytest.mark.parametrize(
+    ("make", "spreads"),
+    [
+        (powers_of_two, (0, np.inf, np.inf)),
+        (powers_of_two, (1, 2, 0)),
+        (near_the_tolerance, (0.03, 0.04, np.inf)),
+        (signs_zeros_and_gaps, (1, 1, 1)),
+    ],
+)
+def test_spreads_hold_the_boxes_as_in_brute_force(make, spreads):
+    for seed in range(4):
+        X, epsilon = make(np.random.default_rng(seed))
+        model = tc.TriCluster(epsilon, (1, 2, 2), max_spreads=spreads[::-1])
+        found = model.set_params(max_clusters=999).fit(X.T).clusters_
+        expected = brute_force(X, epsilon + 1e-12, (2, 2, 1), spreads)
+        assert sorted(box[::-1] for box in as_lists(found)) == expected != []
 
 
 @pytest.mark.parametrize("options", [{"epsilon": 0.05, "min_sizes": (5, 4, 3)}, {}])
@@ -151,6 +173,8 @@ def test_the_cap_is_reported_and_its_boxes_are_coherent():
         (one_box(), {"min_sizes": (5, 8, 2)}, "mode 1.*only 7"),
         (one_box(), {"min_sizes": (5, 2)}, "min_sizes"),
         (one_box(), {"min_sizes": 1}, "at least 2 in the longest"),
+        (one_box(), {"max_spreads": (1, 1)}, "max_spreads.*three"),
+        (one_box(), {"max_spreads": (1, None, -1)}, "max_spreads"),
         (one_box() * np.inf, {}, "infinite"),
     ],
 )

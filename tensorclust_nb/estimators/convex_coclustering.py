@@ -63,8 +63,8 @@ class ConvexCoClustering(CheckerboardEstimator):
     Parameters
     ----------
     n_clusters : int, str, callable, or one of these per clustered mode
-        "auto" takes the point of the path with the lowest extended BIC. A number, or a
-        count selector, takes each mode's groups from where the path has that many.
+        "auto" takes the point of the path with the lowest extended BIC. For a number, or
+        a count selector, the groups at one point of the path are joined into that many.
     modes : int, str or list of these, optional
         The modes to cluster, by position or name. By default, all.
     lam : float or "auto"

@@ -20,7 +20,7 @@ from tensorclust_nb.estimators.comparison_base import (
     select_count,
 )
 from ..methods.heterogeneous_tucker import heterogeneous_tucker
-from ..methods.hosvd import HOSVD, completed
+from ..methods.hosvd import HOSVD, completed, without_rounding
 from ..plugins import registry
 from ..results.schema import array, by_mode, optional
 from ..tensor.algebra import project_array
@@ -169,8 +169,7 @@ class HeterogeneousTucker(ComparisonEstimator):
             fit.points, present[mode], self.shape_[mode], np.nan
         )
         voters = voting_items(tensor, mode, asked)
-        # Rounding must not tell equal slices apart.
-        points = (fit.points / (np.abs(fit.points).max() or 1)).round(9)[voters]
+        points = without_rounding(fit.points)[voters]
         found = add_blanks(cluster(points, count, seed), voters, tensor, mode)
         return [found if k == mode else None for k in range(tensor.ndim)]
 

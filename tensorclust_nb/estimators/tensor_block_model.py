@@ -39,7 +39,11 @@ from tensorclust_nb.methods.block_model import (
     choose_penalty,
     lowest_bic,
 )
-from ..methods.degree_corrected import choose_counts, fit_degrees
+from tensorclust_nb.methods.degree_corrected import (
+    DegreeSearch,
+    choose_counts,
+    fit_degrees,
+)
 from ..plugins import registry
 from ..results.schema import array, by_mode, optional
 from ..tensor.interface import Tensor
@@ -180,10 +184,12 @@ class TensorBlockModel(CheckerboardEstimator):
             k: min(self.max_clusters, inner.shape[k]) for k in counts if k not in known
         }
         widest = max([*known.values(), 12 if limits else 1])
-        search = BlockSearch(inner, widest, self.max_iter, self._seed())
+        search = DegreeSearch(inner, widest, self.max_iter, self._seed())
         for mode, chosen in choose_counts(search, known, limits).items():
             self.selections_[f"count_{mode}"], known[mode] = chosen, chosen.value
-        fits = (fit_degrees(search, known, number) for number in range(self.n_init))
+        fits = (
+            fit_degrees(search, known, self.max_iter, n) for n in range(self.n_init)
+        )
         fit = min(fits, key=lambda fit: fit.rss)
         self.rss_, self.n_iter_, self.converged_ = fit.rss, fit.n_iter, fit.converged
         labels, self.degrees_ = list(fit.labels), list(fit.degrees)

@@ -41,6 +41,19 @@ def _sizes(
         raise ValueError("min_sizes must be at least 2 in the longest mode.")
     return [int(sizes[k]) for k in order]
 
+
+def _spreads(asked: Any, order: Array) -> list[float] | None:
+    """Return the limits on the spread, with the modes in this order."""
+    if asked is None:
+        return None
+    limits = list(asked) if np.ndim(asked) else [asked] * 3
+    if len(limits) != 3:
+        raise ValueError(f"max_spreads must be one number or three; got {asked!r}.")
+    return [
+        np.inf if limits[k] in (None, np.inf) else real_number("max_spreads", limits[k])
+        for k in order
+    ]
+
 # %% ../../nbs/api/estimators/tricluster.ipynb #b6ae2a6f
 class TriCluster(BlockEstimator):
     """List the maximal boxes in which every 2 × 2 table has nearly equal ratios.
@@ -56,6 +69,9 @@ class TriCluster(BlockEstimator):
     min_sizes : int or one int per mode, optional
         The least number of items in each mode of a box. By default 5 in the longest
         mode and 3 in the others, or all the items of a mode that has fewer.
+    max_spreads : float, or one float or None per mode, optional
+        The most by which a box's cells may differ along a mode, in the units of X.
+        0 asks for boxes that are constant along it. By default, there is no limit.
     min_fill : float
         Merge two boxes that fill more than this share of the box around them. A merged
         box need not be coherent. 1 merges none.
@@ -97,6 +113,7 @@ class TriCluster(BlockEstimator):
         epsilon: float = 0.03,
         min_sizes: Any = None,
         *,
+        max_spreads: Any = None,
         min_fill: float = 1.0,
         max_covered: float = 1.0,
         max_clusters: int = 100,
@@ -104,6 +121,7 @@ class TriCluster(BlockEstimator):
     ) -> None:
         self.epsilon = epsilon
         self.min_sizes = min_sizes
+        self.max_spreads = max_spreads
         self.min_fill = min_fill
         self.max_covered = max_covered
         self.max_clusters = max_clusters
@@ -126,7 +144,9 @@ class TriCluster(BlockEstimator):
         order = np.argsort(np.negative(tensor.shape), kind="stable")
         sizes = _sizes(self.min_sizes, self.shape_, self.mode_names_, order)
         cells = loaded(tensor, "TriCluster").transpose(order)
-        boxes, self.converged_ = maximal_boxes(cells, epsilon, sizes, max_steps)
+        boxes, self.converged_ = maximal_boxes(
+            cells, epsilon, sizes, max_steps, _spreads(self.max_spreads, order)
+        )
         if min_fill < 1:
             boxes = merge_boxes(boxes, min_fill)
         if max_covered < 1:

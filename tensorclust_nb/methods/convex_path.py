@@ -22,7 +22,7 @@ from ..contracts import Array, Graph
 from ..cp.noise import NoiseScale
 from ..graphs.neighbours import nearest
 from .convex_solver import ConvexProblem, solve
-from .hosvd import HOSVD
+from .hosvd import HOSVD, without_rounding
 
 # %% ../../nbs/api/methods/convex_path.ipynb #26bfee58
 def denoised_slices(cells: Array) -> list[Array]:
@@ -138,8 +138,7 @@ def extended_bic(rss: float, n_blocks: int, noise: NoiseScale) -> float:
 # %% ../../nbs/api/methods/convex_path.ipynb #b16f35b0
 def cut_path(steps: Sequence[Array], points: Array, count: int, seed: int) -> Array:
     """Return `count` groups, given one mode's labels along the path and its points."""
-    enough = [z for z in map(renumber, steps) if z.max() + 1 >= count]
-    labels = enough[-1] if enough else np.arange(len(points))
-    # Rounding must not tell equal slices apart.
-    means = (group_means(points, labels) / (np.abs(points).max() or 1)).round(9)
-    return kmeans(means[labels], count, seed)
+    enough = [z for z in map(renumber, steps[::-1]) if z.max() + 1 >= count]
+    alone = np.arange(len(points))
+    labels = max([*enough, alone], key=lambda z: np.sort(np.bincount(z))[-count])
+    return kmeans(without_rounding(group_means(points, labels))[labels], count, seed)

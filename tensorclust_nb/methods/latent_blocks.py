@@ -21,6 +21,7 @@ from ..clustering.labels import indicator, renumber
 from ..contracts import Array, Selection
 from ..cp.compress import leading_vectors
 from .block_model import BlockSearch, lowest_bic
+from .hosvd import without_rounding
 from .latent_families import Family, Poisson, Totals
 from ..tensor.convert import LOADABLE
 
@@ -124,8 +125,7 @@ def _fits_by_count(
     points = family.points(totals)
     if points.shape[1] > START_DIMENSIONS:
         points = points @ leading_vectors(points.T, START_DIMENSIONS)[0]
-    # Rounding must not tell equal items apart.
-    points = (points / (np.abs(points).max() or 1)).round(9)
+    points = without_rounding(points)
 
     def climb_from(start: Array) -> LatentFit:
         both = list(memberships)

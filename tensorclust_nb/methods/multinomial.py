@@ -70,9 +70,7 @@ class Point:
 
 # %% ../../nbs/api/methods/multinomial.ipynb #d9f1ee2e
 MOST_STEPS = 200
-FLAT = (
-    1e-12  # A predicted gain, as a share of the sum of squares, that ends the search.
-)
+FLAT = 1e-12  # A predicted gain, over the sum of squares, that ends the search.
 
 
 def _model_step(point: Point, radius: float) -> Array:

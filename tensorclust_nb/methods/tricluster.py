@@ -14,7 +14,7 @@ from math import prod
 import numpy as np
 
 from ..contracts import Array, Block
-from .coherent_genes import Ratios
+from .coherent_genes import Ratios, Spreads
 
 # %% ../../nbs/api/methods/tricluster.ipynb #639e4a8c
 LONGEST_TURN = 200  # Steps, enough for a first window of a range of hundreds of genes.
@@ -113,14 +113,19 @@ def _maximal(boxes: list[Block], shape: Sequence[int]) -> Iterator[Block]:
 
 
 def maximal_boxes(
-    cells: Array, epsilon: float, min_sizes: Sequence[int], max_steps: int
+    cells: Array,
+    epsilon: float,
+    min_sizes: Sequence[int],
+    max_steps: int,
+    max_spreads: Sequence[float] | None = None,
 ) -> tuple[list[Block], bool]:
     """Return the boxes, largest first, and whether the search was complete.
 
     The first mode holds the genes, and should be the longest.
     """
     reserve = int(CUTTING_SHARE * max_steps)
-    ratios = Ratios.of(cells, epsilon, min_sizes[0])
+    spreads = None if max_spreads is None else Spreads.of(cells, max_spreads)
+    ratios = Ratios.of(cells, epsilon, min_sizes[0], spreads)
     search = _Search(ratios, min_sizes[1:], max_steps - reserve)
     items = [(k, i) for k in (0, 1) for i in range(cells.shape[k + 1])]
     search.visit(np.arange(len(cells)), [], items)
