@@ -7,12 +7,13 @@ __all__ = ['kernel']
 
 # %% ../nbs/api/jit.ipynb #ca4a442e
 import logging
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, ParamSpec, TypeVar, cast
 
 from numba import njit
-from numba.core import event
+from numba.core import caching, event
 
 # %% ../nbs/api/jit.ipynb #32b4f821
 P = ParamSpec("P")
@@ -39,10 +40,26 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 # %% ../nbs/api/jit.ipynb #fef2995f
+class _Cache(caching.FunctionCache):
+    """Numba's cache, for a disk that may fail."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError:
+            # The index is written first, and may now point to an older version's code.
+            with suppress(OSError):
+                os.remove(self._cache_file._index_path)
+
+# %% ../nbs/api/jit.ipynb #d3fd6c27
 def kernel(func: Callable[P, R]) -> Callable[P, R]:
     """Compile `func` on first use, and cache it unless a notebook defined it."""
     compiled: Any = njit(nogil=True, error_model="numpy")(func)
     if func.__module__ != "__main__" and compiled is not func:
-        with suppress(RuntimeError):
-            compiled.enable_caching()
+        with suppress(RuntimeError, OSError):
+            compiled._cache = _Cache(func)
     return cast("Callable[P, R]", compiled)

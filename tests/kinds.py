@@ -59,6 +59,11 @@ def _on_device(cells, folder):
     return array_api_strict.asarray(cells, device=array_api_strict.Device("device1"))
 
 
+def _without_float64(cells, folder):
+    where = array_api_strict.Device("no_float64")
+    return array_api_strict.asarray(cells.astype(np.float32), device=where)
+
+
 def _strided(cells, folder):
     wide = np.full([2 * n for n in cells.shape], np.inf)
     view = wide[(slice(None, None, 2),) * cells.ndim]
@@ -94,6 +99,7 @@ HOLDERS = {
         cells, chunks=(*_halves(cells)[:2], *cells.shape[2:])
     ),
     "device": _on_device,
+    "device-without-float64": _without_float64,
 }
 
 

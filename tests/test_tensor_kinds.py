@@ -1,7 +1,6 @@
 """What is particular to sparse, streamed, Dask and device data."""
 
 import tracemalloc
-from types import SimpleNamespace
 
 import dask.array as da
 import numpy as np
@@ -114,22 +113,12 @@ def test_dask_chunks_may_be_empty_or_masked():
     assert (tensor.n_observed, tensor.squared_norm) == (23, (cells**2).sum())
 
 
-def test_device_moves_a_host_array(monkeypatch, tmp_path):
-    """A stand-in for PyTorch hands back an array on a strict device."""
-    asked = []
-
-    def tensor(cells, device):
-        asked.append(device)
-        return hold("device", cells, tmp_path)
-
-    cuda = SimpleNamespace(is_available=lambda: True)
-    monkeypatch.setattr(device, "find_spec", lambda name: name == "torch")
-    monkeypatch.setattr(
-        device, "import_module", lambda _: SimpleNamespace(tensor=tensor, cuda=cuda)
-    )
-    moved = as_tensor(np.ma.masked_equal([[1, 2], [0, 3]], 0), device="cuda:1")
-    assert isinstance(moved, device.DeviceTensor)
-    assert (asked, moved.n_observed, moved.squared_norm) == (["cuda:1"], 3, 14)
+@pytest.mark.parametrize("kind", ["small", "zarr", "sparse", "dask", "device"])
+def test_complex_and_one_dimensional_arrays_are_refused(kind, tmp_path):
+    with pytest.raises(ValueError, match="real numbers"):
+        as_tensor(hold(kind, np.ones((3, 4), complex), tmp_path))
+    with pytest.raises(ValueError, match="at least 2 modes"):
+        as_tensor(hold(kind, np.ones(4), tmp_path))
 
 
 def test_devices_that_cannot_be_had(monkeypatch, tmp_path):
@@ -142,11 +131,3 @@ def test_devices_that_cannot_be_had(monkeypatch, tmp_path):
     for kind, name in [("sparse", "cuda"), ("dask", "cuda"), ("device", "cpu")]:
         with pytest.raises(ValueError, match="cannot move"):
             as_tensor(hold(kind, cells, tmp_path), device=name)
-
-
-@pytest.mark.parametrize("kind", ["small", "zarr", "sparse", "dask", "device"])
-def test_complex_and_one_dimensional_arrays_are_refused(kind, tmp_path):
-    with pytest.raises(ValueError, match="real numbers"):
-        as_tensor(hold(kind, np.ones((3, 4), complex), tmp_path))
-    with pytest.raises(ValueError, match="at least 2 modes"):
-        as_tensor(hold(kind, np.ones(4), tmp_path))

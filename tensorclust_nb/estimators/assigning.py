@@ -17,10 +17,9 @@ from ..clustering.labels import group_means
 from ..contracts import Array, caution
 from ..fitting.plan import Grouping
 from ..results.tables import as_text
-from ..tensor.convert import as_tensor
+from ..tensor.convert import arranged, as_tensor
 from ..tensor.inputs import split_names
 from ..tensor.interface import Tensor
-from ..tensor.streamed import library_of
 
 # %% ../../nbs/api/estimators/assigning.ipynb #77544a6b
 def _is_named(mode: str) -> bool:
@@ -85,12 +84,8 @@ def align_slices(X: Any, model: Any, mode: int) -> Any:
         if k != mode and given is not None and fitted is not None:
             data = _with_items(data, axis, given, fitted, model.mode_names_[k])
     if mode not in axes or axes != sorted(axes):
-        # A variable that xarray opened lazily has another way of moving its axes.
-        data = data.data if library_of(data) == "xarray" else data
-        data, axes = (data, axes) if mode in axes else (data[None], [mode, *axes])
-        data = (
-            data if axes == sorted(axes) else data.transpose(np.argsort(axes).tolist())
-        )
+        axes = axes if mode in axes else [mode, *axes]
+        data = arranged(data, np.argsort(axes).tolist())
     return data
 
 # %% ../../nbs/api/estimators/assigning.ipynb #27061171

@@ -6,70 +6,123 @@
 __all__ = ['DeviceTensor', 'move_to']
 
 # %% ../../nbs/api/tensor/device.ipynb #d29db2b5
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
 from math import prod
 from typing import Any
 
 import numpy as np
-from array_api_compat import device
+from array_api_compat import device, is_torch_array
 
 from ..contracts import Array
 from .jobs import Job, Piece
 from .steps import beside, namespace, to_host
-from .streamed import as_floats, refuse_to_load
+from .streamed import as_floats, library_of, refuse_to_load
 from .tiled import TiledTensor, prepare
 from .windows import Window, cut, visits
 
 # %% ../../nbs/api/tensor/device.ipynb #1720eab6
-_VIEW_CELLS = 2**28
-_COPY_CELLS = 2**25
+def _working_on(array: Any) -> AbstractContextManager[Any]:
+    if library_of(array) == "cupy":
+        return import_module("cupy").cuda.Device(array.device.id)
+    if is_torch_array(array):
+        return import_module("torch").autocast(array.device.type, enabled=False)
+    return nullcontext()
 
 
-def _as_floats(tile: Any) -> Any:
-    xp = namespace(tile)
-    is_narrow = xp.isdtype(tile.dtype, "real floating") and tile.dtype != xp.float64
-    return xp.astype(tile, xp.float32 if is_narrow else xp.float64, copy=False)
+def _rounds_products(array: Any) -> bool:
+    xp, side = namespace(array), 128  # Smaller products may skip the matrix units.
+    cells = beside(array, np.full((side, side), 1 + 2.0**-22), xp.float32)
+    return bool(xp.any(cells @ beside(cells, np.eye(side)) != cells))
+
+
+def _has_float64(array: Any) -> bool:
+    if library_of(array) == "cupy":
+        return True
+    info = namespace(array).__array_namespace_info__()
+    return "float64" in info.dtypes(device=device(array), kind="real floating")
+
+
+def _is_contiguous(array: Any) -> bool:
+    if library_of(array) == "cupy":
+        return array.flags.c_contiguous
+    return not is_torch_array(array) or array.is_contiguous()
 
 # %% ../../nbs/api/tensor/device.ipynb #6184efea
+_VIEW_CELLS = 2**30  # Under the 2**31 that cuBLAS can index.
+_COPY_CELLS = 2**25
+
+# %% ../../nbs/api/tensor/device.ipynb #f90373fd
 @dataclass(eq=False, repr=False)
 class DeviceTensor(TiledTensor):
     """An array of a library that follows the array API."""
 
+    @cached_property
+    def _float(self) -> Any:
+        """The type in which tiles are multiplied."""
+        xp, stored = namespace(self.array), self.array.dtype
+        if not _has_float64(self.array):
+            return xp.float32
+        is_narrow = xp.isdtype(stored, "real floating") and stored != xp.float64
+        return (
+            xp.float32 if is_narrow and not _rounds_products(self.array) else xp.float64
+        )
+
     def _windows(self, job: Job) -> list[Window]:
-        xp, shape = namespace(self.array), tuple(self.array.shape)
+        shape = tuple(self.array.shape)
         copies = self.chain or job.whole or job.sees_gaps or self._has_gaps()
-        is_view = self.array.dtype in (xp.float32, xp.float64) and not copies
-        cells = _VIEW_CELLS if is_view else _COPY_CELLS
+        is_stored = self.array.dtype == self._float and _is_contiguous(self.array)
+        is_view = is_stored and not copies and self.shape == shape
+        # A product of the whole must not need a second tensor's room.
+        is_lean = job.scratch <= max(_COPY_CELLS, self.size // 16)
+        cells = _VIEW_CELLS if is_view and is_lean else _COPY_CELLS
         order = tuple(range(self.ndim))
         in_slabs = not job.whole and prod(shape[1:]) <= cells
         return cut(shape, cells, order, order[1:] if in_slabs else job.whole)
 
     def _pieces(self, job: Job) -> Iterator[Piece]:
         xp, zero_gaps = namespace(self.array), self._zero_gaps(job)
+        on_host = bool(job.whole or job.merge) and not _has_float64(self.array)
         for stored, window, picks in visits(self._windows(job), self.indices):
             tile = self.array[stored]
             for mode, kept in enumerate(picks):
                 if kept is not None:
-                    tile = xp.take(tile, beside(tile, kept, xp.int64), axis=mode)
-            tile = prepare(_as_floats(tile), window, self.chain, zero_gaps)
-            yield from job(tile, window)
+                    tile = xp.take(tile, beside(tile, kept, xp.int32), axis=mode)
+            tile = xp.astype(tile, self._float, copy=False)
+            tile = prepare(tile, window, self.chain, zero_gaps)
+            yield from job(to_host(tile) if on_host else tile, window)
 
     def _gather(self, job: Job) -> list[Array]:
-        pieces = ((place, to_host(piece)) for place, piece in self._pieces(job))
-        return job.assemble(self.shape, pieces)
+        with _working_on(self.array):
+            pieces = ((place, to_host(piece)) for place, piece in self._pieces(job))
+            return job.assemble(self.shape, pieces)
 
     def _partial(self, job: Job) -> Any:
         """Add up a sweep's partial array on the device, where it is used."""
         xp, total = namespace(self.array), None
         for (_, bounds), piece in self._pieces(job):
+            shape = (*(self.shape[k] for k in job.kept[0]), piece.shape[-1])
+            if total is None and piece.shape == shape:
+                total = piece
+                continue
             if total is None:
-                shape = (*(self.shape[k] for k in job.kept[0]), piece.shape[-1])
                 total = xp.zeros(shape, dtype=piece.dtype, device=device(piece))
             total[(*(slice(*ends) for ends in bounds), ...)] += piece
         return total
+
+    def _reused(self, factors: Sequence[Array], mode: int) -> Array | None:
+        with _working_on(self.array):
+            return super()._reused(factors, mode)
+
+    def sweep(
+        self, factors: Sequence[Array], update: Callable[[int, Array], Array]
+    ) -> list[Array]:
+        with _working_on(self.array):
+            return super().sweep(factors, update)
 
     def to_numpy(self, purpose: str) -> Array:
         raise refuse_to_load(purpose, "on another device", "a NumPy copy of X")
@@ -82,11 +135,16 @@ def move_to(name: str, array: Array) -> Any:
         raise ImportError(
             f"device={name!r} needs CuPy or PyTorch. Install one of them."
         )
-    xp, number = import_module(library), int(name.partition(":")[2] or 0)
+    xp, number = import_module(library), name.partition(":")[2]
     if not xp.cuda.is_available():
         raise ValueError(f"device={name!r}: {library} finds no CUDA device.")
+    count = (
+        xp.cuda.device_count if library == "torch" else xp.cuda.runtime.getDeviceCount
+    )
+    if number and int(number) >= count():
+        raise ValueError(f"device={name!r}: the last device is 'cuda:{count() - 1}'.")
     cells = np.ascontiguousarray(as_floats(array))
     if library == "torch":
-        return xp.tensor(cells, device=f"cuda:{number}")
-    with xp.cuda.Device(number):
+        return xp.tensor(cells, device=name)
+    with xp.cuda.Device(int(number) if number else None):
         return xp.asarray(cells)

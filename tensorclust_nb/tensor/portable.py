@@ -6,6 +6,7 @@
 __all__ = ['tile_moments', 'slice_spectra']
 
 # %% ../../nbs/api/tensor/portable.ipynb #a407b840
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,25 +15,33 @@ from .interface import Columns
 from .steps import beside, namespace
 
 # %% ../../nbs/api/tensor/portable.ipynb #e1d4724f
+def _by_mode(reduction: Any, cells: Any) -> list[Any]:
+    """Reduce each slice of each mode to one float64."""
+    xp, leading = namespace(cells), range(cells.ndim - 1)
+    matrix = xp.reshape(cells, (-1, cells.shape[-1]))
+    rows = xp.reshape(reduction(matrix, axis=1), cells.shape[:-1])
+    others = (tuple(j for j in leading if j != k) for k in leading)
+    found = [reduction(rows, axis=axes) if axes else rows for axes in others]
+    return [xp.astype(v, xp.float64) for v in (*found, reduction(matrix, axis=0))]
+
+# %% ../../nbs/api/tensor/portable.ipynb #a20f75a7
 def tile_moments(tile: Any) -> list[Any]:
     """Return each mode's table of count, sum, sum of squares, minimum and maximum."""
     xp = namespace(tile)
-    seen = ~xp.isnan(tile)
+    gaps = xp.isnan(tile)
+    has_gaps = bool(xp.any(gaps))
 
     def with_gaps_as(value: float) -> Any:
-        cells = xp.where(seen, tile, beside(tile, np.array(value)))
-        return xp.astype(cells, xp.float64, copy=False)
+        return xp.where(gaps, beside(tile, np.array(value)), tile) if has_gaps else tile
 
-    def by_mode(reduction: Any, cells: Any) -> list[Any]:
-        modes = range(tile.ndim)
-        return [reduction(cells, axis=tuple(j for j in modes if j != k)) for k in modes]
-
+    cells = xp.astype(with_gaps_as(0.0), xp.float64, copy=False)
+    counts = [beside(cells, np.full(n, prod(tile.shape) // n)) for n in tile.shape]
     columns = [
-        by_mode(xp.sum, xp.astype(seen, xp.float64)),
-        by_mode(xp.sum, with_gaps_as(0.0)),
-        by_mode(xp.sum, with_gaps_as(0.0) ** 2),
-        by_mode(xp.min, with_gaps_as(np.inf)),
-        by_mode(xp.max, with_gaps_as(-np.inf)),
+        _by_mode(xp.sum, xp.astype(~gaps, xp.float64)) if has_gaps else counts,
+        _by_mode(xp.sum, cells),
+        _by_mode(xp.sum, cells * cells),
+        _by_mode(xp.min, with_gaps_as(np.inf)),
+        _by_mode(xp.max, with_gaps_as(-np.inf)),
     ]
     return [xp.stack(table, axis=1) for table in zip(*columns, strict=True)]
 
@@ -47,10 +56,10 @@ def slice_spectra(tile: Any, mode: int, n_pairs: int, columns: Columns) -> list[
     elif columns == "unit":
         norms = xp.linalg.vector_norm(slices, axis=1, keepdims=True)
         slices = slices / xp.where(norms > 0, norms, xp.ones_like(norms))
-    values, vectors = xp.linalg.eigh(slices.mT @ slices)
+    values, vectors = xp.linalg.eigh(xp.matrix_transpose(slices) @ slices)
     top = min(n_pairs, values.shape[1])
     return [
         xp.flip(values[:, -top:], axis=1),
-        xp.flip(vectors.mT[:, -top:, :], axis=1),
+        xp.flip(xp.matrix_transpose(vectors[:, :, -top:]), axis=1),
         xp.sum(slices**2, axis=(1, 2)),
     ]
