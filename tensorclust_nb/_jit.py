@@ -40,7 +40,10 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 # %% ../nbs/api/jit.ipynb #fef2995f
-class _Cache(caching.FunctionCache):
+_FunctionCache: Any = caching.FunctionCache  # Numba has no annotations.
+
+
+class _Cache(_FunctionCache):
     """Numba's cache, for a disk that may fail."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

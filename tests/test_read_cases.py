@@ -49,7 +49,8 @@ def test_unwritten_and_invalid_cells_are_missing(name, monkeypatch):
     np.testing.assert_array_equal(X := tc.read_tensor(path), expected)
     assert finds_the_groups(X, "netcdf-unwritten-cells", 0)
     monkeypatch.setattr(arrays, "_LARGE", 100)
-    assert (lazy := tc.read_tensor(path)).chunks
+    lazy = tc.read_tensor(path)
+    assert lazy.chunks
     np.testing.assert_array_equal(lazy, expected)
 
 
@@ -270,9 +271,9 @@ def test_a_lazy_store_is_read_from_any_folder(tmp_path, monkeypatch, labelled):
     [
         ("a.xlsx", (FORMATS / "formula.xlsx").read_bytes()[:900], "It is damaged"),
         ("a.nc", (FORMATS / "group.nc").read_bytes()[:900], "It is damaged"),
-        ("a.xls", b"<html><table></table></html>", "not that of a .xls file"),
-        ("a.h5", b"version https://git-lfs.github.com/spec/v1", "not that of a .h5"),
-        ("a.csv.gz", b"a,b\n1,2\n", "not that of a .gz file"),
+        ("a.xls", b"<html><table></table></html>", "not a .xls file"),
+        ("a.h5", b"version https://git-lfs.github.com/spec/v1", "not a .h5"),
+        ("a.csv.gz", b"a,b\n1,2\n", "not a .gz file"),
     ],
     ids=range(5),
 )

@@ -76,6 +76,51 @@ def test_the_warnings_name_the_options(read):
         read(VISITS, modes=["id", "day"], values="bili")
 
 
+def test_a_log_by_the_second_is_told_of_bins(read):
+    with warns("empty, and 'time' has .*bins="):
+        read(LOG, nodes=("from", "to"))
+
+
+@pytest.mark.parametrize(
+    "log", [LOG.reset_index(), LOG.assign(key=[f"m{k}" for k in LOG.index])]
+)
+def test_a_serial_number_is_no_mode(read, log):
+    options = {"bins": {"time": "1D"}, "nodes": ("from", "to")}
+    xr.testing.assert_equal(read(log, **options), read(LOG, **options))
+
+
+def test_a_mode_that_the_rows_do_not_need_is_pointed_out(read):
+    visits = VISITS.drop(columns=["died", "sex"])
+    with warns("'note' was read as a mode.*modes="):
+        X = read(visits.assign(note=["ok", "late"] * 36), bins={"day": 365})
+    assert list(X["variable"]) == ["bili", "pulse"]
+
+
+@pytest.mark.parametrize(
+    ("word", "code"), [("week", "1W"), ("2 months", "2M"), ("1y", "Y"), ("1d", "24h")]
+)
+def test_widths_in_words(read, word, code):
+    xr.testing.assert_equal(*(read(LOG, bins={"time": w}) for w in (word, code)))
+
+
+def test_a_last_cell_with_a_number_keeps_the_commas(read):
+    X = read("who,room\n" + "ann,Room 1\nbo,Room 2\nann,Room 2\n" * 9)
+    assert X.values.tolist() == [[9, 9], [0, 9]]
+
+
+def test_codes_that_describe_items_keep_their_zeros(read):
+    coded = VISITS.assign(ward=VISITS.died.map({0: "007", 1: "010"}))
+    X = read(coded, bins={"day": 365}, covariates=["ward", "died"])
+    assert list(X.ward[:2]) == ["010", "007"]
+
+
+def test_metadata_may_number_its_items_in_any_column(read):
+    rows = pd.DataFrame({"id": range(900, 930), "a": RNG.random(30), "b": 0.5})
+    about = pd.DataFrame({"arm": ["x", "y", None] * 10, "subject": rows.id})[::-1]
+    X = read(rows, modes="id", metadata=about)
+    assert list(X.arm[:2]) == ["x", "y"]
+
+
 def test_edges_and_fractional_widths(read):
     rows = pd.DataFrame(
         {"a": ["x", "y"] * 3, "t": [0.1, 0.2, 0.3, 0.7, 1, 1.2], "value": range(6)}
@@ -172,12 +217,13 @@ def test_a_fit_ties_the_nodes_unless_told_otherwise(tmp_path):
             "cannot be in the tensor",
         ),
         (LOG, {"bins": {"time": 3600}}, "needs a unit"),
+        (LOG, {"bins": {"time": "1m"}}, "for minutes or .M. for months"),
         (LOG.assign(time="01/02/2024"), {"bins": {"time": "1D"}}, "day or the month"),
         (LOG, {"nodes": "from"}, "two columns"),
         (LOG, {"undirected": True}, "needs nodes="),
         (LOG, {"encoding": "klingon"}, "unknown encoding"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_bad_options_are_refused(read, table, options, message):
     with pytest.raises(ValueError, match=message):

@@ -36,8 +36,11 @@ def _floor_numbers(numbers: Array, width: Any) -> Array:
 
 def _floor_times(times: Array, width: Any) -> Array:
     index, text = pd.DatetimeIndex(times), str(width).strip()
-    if calendar := re.fullmatch(r"([1-9]\d*)? ?([WMQY])[SE]?", text):
-        n, unit = int(calendar[1] or 1), calendar[2]
+    if re.fullmatch(r"[\d. ]*m", text):
+        raise ValueError(f'write "min" for minutes or "M" for months; got {width!r}')
+    units = r"(W|M|Q|Y)[SE]?|(w)(?:eeks?)?|(m)onths?|(q)(?:uarters?)?|(y)(?:ears?)?"
+    if calendar := re.fullmatch(rf"([1-9]\d*)? ?(?:{units})", text):
+        n, unit = int(calendar[1] or 1), calendar[calendar.lastindex or 0].upper()
         periods = index.to_period(unit).asi8 // n * n
         return pd.PeriodIndex.from_ordinals(periods, freq=unit).start_time.to_numpy()
     if not re.search("[a-zA-Z:]", text):
@@ -45,7 +48,9 @@ def _floor_times(times: Array, width: Any) -> Array:
             f'it holds dates, so the width needs a unit, as in "1h", "7D" or "1M"; '
             f"got {width!r}"
         )
-    step = pd.Timedelta(re.sub(r"^(?=\D)", "1", text).replace("H", "h"))
+    step = pd.Timedelta(
+        re.sub(r"^(?=\D)", "1", re.sub(r"d$", "D", text)).replace("H", "h")
+    )
     if not step > pd.Timedelta(0):
         raise ValueError(f"the width must be above 0; got {width!r}")
     return index.floor(step).to_numpy()
@@ -80,7 +85,8 @@ def _points(column: Column, decimal: str | None, likely: str | None) -> Array:
         wrong = np.isnan(numbers) if column.is_numeric else column.best[1]
         if wrong.any():
             raise ValueError(
-                f"it needs numbers, or dates such as 2024-01-31 09:30. {column.cite(wrong)}"
+                "it needs numbers, or dates such as 2024-01-31 09:30. "
+                + column.cite(wrong)
             )
         return numbers
     if any((other != dates[0]).any() for other in dates):
@@ -93,7 +99,7 @@ def _points(column: Column, decimal: str | None, likely: str | None) -> Array:
 def binned(
     column: Column, bins: Any, decimal: str | None, likely: str | None
 ) -> Column:
-    """Return the start of each row's bin, which is empty for a row outside the edges."""
+    """Return the start of each row's bin; it is empty outside the edges."""
     try:
         points = _points(column, decimal, likely)
         floor = _floor_times if points.dtype.kind == "M" else _floor_numbers

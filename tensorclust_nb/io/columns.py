@@ -62,7 +62,7 @@ def parse_number(cell: Any, decimal: str = ".") -> float | None:
 
 # %% ../../nbs/api/io/columns.ipynb #59f8a963
 def tidy(cell: Any) -> Any:
-    """Return a number as it is, and text without stray spaces or invisible characters."""
+    """Return a number as it is, and text without stray or invisible characters."""
     if isinstance(cell, float | Real):
         return cell if cell == cell else ""
     if not isinstance(cell, str) and pd.isna(cell) is True:

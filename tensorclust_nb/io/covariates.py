@@ -19,14 +19,21 @@ from .columns import Column
 from .sheets import Table
 
 # %% ../../nbs/api/io/covariates.ipynb #fcc1c7bf
-def per_item(column: Column, index: Array, length: int) -> Array | None:
-    """Return each item's entry, or None if an item has two. `index` gives rows' items."""
+def _entries(column: Column) -> Array:
+    """Return the levels as dates, numbers or text, with NaN for a gap."""
+    if column.times is not None:
+        return column.times
     numbers, is_text = column.best
-    levels = numbers if column.times is None else column.times
-    if column.times is None and is_text.any():
-        levels = np.where(
-            column.levels == "", np.nan, column.levels.astype(str).astype(object)
-        )
+    gaps = column.levels == "" if is_text.any() else np.isnan(numbers)
+    if is_text.any() or any(re.match(r"0\d", str(level)) for level in column.levels):
+        return np.where(gaps, np.nan, column.levels.astype(str).astype(object))
+    is_whole = ((numbers == numbers.round()) & (np.abs(numbers) < 2**53)).all()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+# %% ../../nbs/api/io/covariates.ipynb #2118375b
+def per_item(column: Column, index: Array, length: int) -> Array | None:
+    """Given the rows' items, return each item's entry, or None if one has two."""
+    levels = _entries(column)
     known = pd.notna(levels)[column.codes]
     entry = np.full(length, -1)
     entry[index[known]] = column.codes[known]
@@ -45,12 +52,15 @@ def share_between_nodes(coords: dict[str, Any], nodes: Sequence[str]) -> None:
         one, other = pd.Series(coords[a][1]), pd.Series(coords[b][1])
         both = one.notna() & other.notna()
         if both.any() and one[both].tolist() == other[both].tolist():
-            joined = one.where(one.notna(), other).to_numpy(coords[a][1].dtype)
+            joined = np.where(one.notna(), coords[a][1], coords[b][1])
             coords[a], coords[b] = (nodes[0], joined), (nodes[1], joined)
 
 # %% ../../nbs/api/io/covariates.ipynb #bd971d71
+_BEYOND_CHANCE = 20  # Scores, stages and months have fewer levels.
+
+
 def _spelt(names: Array) -> pd.Index:
-    text = pd.Index(names).astype(str)
+    text = map(str, pd.Index(names).astype(str))
     return pd.Index(
         [re.sub(r"(?<=\d)\.0$| 00:00:00$", "", t) for t in text], dtype=object
     )
@@ -69,12 +79,16 @@ def _key(X: xr.DataArray, columns: list[Column]) -> tuple[Column, str]:
     for k, column in enumerate(columns):
         for mode in (str(dim) for dim in X.dims if dim in X.coords):
             is_named = column.name.lower() == mode.lower()
-            if is_named or k == 0 or not column.is_numeric:
-                found = len(set(_positions(column, X[mode].values)) - {-1})
+            found = len(set(_positions(column, X[mode].values)) - {-1})
+            is_many = found >= max(
+                _BEYOND_CHANCE, 0.8 * len(column.levels), 0.8 * X.sizes[mode]
+            )
+            if is_named or k == 0 or not column.is_numeric or is_many:
                 scores[column, mode] = found > 0, is_named, not column.is_numeric, found
     if not scores or not max(scores.values())[0]:
-        shown = {str(dim): _spelt(X[dim].values[:3]).tolist() for dim in X.indexes}
-        raise ValueError(f"No column of metadata= lists the items of a mode: {shown}.")
+        shown = {str(dim): _spelt(X[dim].values[:2]).tolist() for dim in X.indexes}
+        names = f"They start {shown}" if shown else "The file gives them no names"
+        raise ValueError(f"No column of metadata= lists the items of a mode. {names}.")
     return max(scores, key=scores.__getitem__)
 
 # %% ../../nbs/api/io/covariates.ipynb #4024ba0a
@@ -92,7 +106,8 @@ def join_metadata(X: xr.DataArray, table: Table) -> xr.DataArray:
         caution(
             f"metadata= lists {some_items(unknown, key.levels)}, not found in {mode}."
         )
-    index, coords, unused = positions[key.codes], {}, []
+    index, unused = positions[key.codes], []
+    coords: dict[str, Any] = {}
     for column in (c.take(index >= 0) for c in columns if c is not key and c.name):
         entries = per_item(column, index[index >= 0], len(items))
         if entries is None or column.name in {*X.coords, *X.dims, *coords}:
@@ -101,8 +116,8 @@ def join_metadata(X: xr.DataArray, table: Table) -> xr.DataArray:
             coords[column.name] = (mode, entries)
     if unused:
         caution(
-            f"The columns {unused} of metadata= are not used: they have several entries "
-            f"for one {mode}, or their names are taken."
+            f"The columns {unused} of metadata= are not used: they have several "
+            f"entries for one {mode}, or their names are taken."
         )
     reading = f"{X.attrs['reading']}; metadata {list(coords)} describe {mode}"
     return X.assign_coords(coords).assign_attrs(reading=reading)

@@ -68,7 +68,7 @@ def _like(first: xr.DataArray, X: xr.DataArray, name: str) -> xr.DataArray:
 
 
 def _covariates(parts: Sequence[xr.DataArray], X: xr.DataArray) -> dict[Any, Any]:
-    """Carry over the coordinates that describe items, by file where the files differ."""
+    """Carry over the covariates, by file where the files differ."""
     coords: dict[Any, Any] = {}
     for name, coord in parts[0].coords.items():
         if name in X.dims or not all(name in part.coords for part in parts):
@@ -88,7 +88,7 @@ def _covariates(parts: Sequence[xr.DataArray], X: xr.DataArray) -> dict[Any, Any
 def stack_parts(
     parts: dict[str, xr.DataArray], mode: str, absent: float, sparse: bool | None = None
 ) -> xr.DataArray:
-    """Stack named tensors along a new first `mode`, with `absent` where one lacks an item."""
+    """Stack named tensors along a new first `mode`, and pad with `absent`."""
     first = next(iter(parts.values()))
     alike = [_like(first, part, name) for name, part in parts.items()]
     *dims, mode = distinct_names([*first.dims, mode])

@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..contracts import caution
 from .columns import Column, parse_number
+from .names import as_dates
 from .sheets import Table
 
 # %% ../../nbs/api/io/layout.ipynb #99dbaf33
@@ -71,7 +72,7 @@ def _independent(
 ) -> list[Column]:
     """Drop the columns that only describe another; of two twins, keep the first.
 
-    Those that are `sure` stay, and so does a constant one that makes up the `fewest` modes.
+    The `sure` ones stay, as does a constant one that makes up the `fewest` modes.
     """
     kept = list(columns)
     for column in reversed(columns):
@@ -182,6 +183,10 @@ def _is_matrix(columns: list[Column]) -> bool:
     return is_margin and len(rest) > 1 and all(c.is_numeric for c in columns)
 
 
+def _is_monotonic(column: Column) -> bool:
+    return len(set(np.sign(np.diff(column.best[0][column.codes])))) == 1
+
+
 def _infer(table: Table) -> Layout:
     side, *rest = table.columns
     if len(_series(rest)) == len(rest) and _is_matrix(table.columns):
@@ -203,9 +208,9 @@ def _infer(table: Table) -> Layout:
             return Layout(key, values)
     if not measures and len(columns) <= 32:
         return _without_values(columns, table.has_header)
-    if len(measures) == len(columns) and table.has_header and _is_matrix(table.columns):
-        if len(set(np.sign(np.diff(side.best[0][side.codes])))) == 1:  # an axis
-            return Layout([side], rest)
+    is_grid = len(measures) == len(columns) and _is_matrix(table.columns)
+    if is_grid and table.has_header and _is_monotonic(side):
+        return Layout([side], rest)
     modes = _independent([c for c in columns if c not in measured][:33])
     unsure = len(measures) != 1 and any(c.is_numeric for c in modes)
     if not modes or (unsure and _fill(modes) < 0.25):
@@ -216,10 +221,33 @@ def _infer(table: Table) -> Layout:
     return Layout(modes, measures)
 
 # %% ../../nbs/api/io/layout.ipynb #a182aa31
+def _is_serial(column: Column, is_first: bool) -> bool:
+    if len(column.levels) < len(column.codes) or column.times is not None:
+        return False
+    if column.is_numeric:
+        return is_first and bool((np.diff(column.best[0][column.codes]) == 1).all())
+    return next(as_dates(column.levels), None) is None
+
+
+def _check_needed(key: list[Column], sure: list[Column]) -> None:
+    free = sorted((c for c in key if c not in sure), key=lambda c: len(c.levels))
+    for column in free[:-1]:
+        if _distinct([c for c in key if c is not column]) == 1:
+            caution(
+                f"Column {column.name!r} was read as a mode, though the rows differ "
+                "without it. Pass modes= to confirm that, or to leave it out."
+            )
+
+
 def _around(sure: list[Column], columns: list[Column], held: list[Column]) -> Layout:
+    kept = [c for c in columns if c in sure or not _is_serial(c, c is columns[0])]
+    if sum(c in sure or not c.is_numeric for c in kept) > 1:
+        columns = kept
     named = [c for c in columns if c in sure or not c.is_numeric][:33]
     last = max(map(columns.index, _independent(named, 0, sure)))
-    left = [c for c in columns[:last] if not _is_measure(c)][:33]
+    beyond = range(max(map(columns.index, sure)), last)
+    last = next((k for k in beyond if _is_measure(columns[k + 1])), last)
+    left = [c for c in columns[: last + 1] if not _is_measure(c)][:33]
     key = _independent([c for c in columns if c in named or c in left], 0, sure)
     right = [c for c in columns[last + 1 :] if c.is_numeric]
     right = [c for c in right[:8] if not any(describes(c, k) for k in key)]
@@ -242,14 +270,14 @@ def _around(sure: list[Column], columns: list[Column], held: list[Column]) -> La
 # %% ../../nbs/api/io/layout.ipynb #10a15a98
 def pick(argument: str, wanted: Any, columns: list[Column]) -> list[Column]:
     """Return the columns that an argument names, by name or by position."""
-    picked = []
-    for key in wanted if isinstance(wanted, list | tuple | range) else [wanted]:
+    picked: list[Column] = []
+    wanted = [] if wanted is None else wanted
+    for key in wanted if pd.api.types.is_list_like(wanted) else [wanted]:
         found = [c for c in columns if c.name == str(key)]
         found = found or [c for c in columns if c.name.lower() == str(key).lower()]
         if str(key).isdecimal() and int(key) < len(columns):
-            found = (
-                [columns[key]] if isinstance(key, int) else found or [columns[int(key)]]
-            )
+            is_name = isinstance(key, str) and found
+            found = found if is_name else [columns[int(key)]]
         if len(found) != 1 or found[0] in picked:
             raise ValueError(
                 f"{argument}: {key!r} must name one column, once. Give a position "
@@ -273,8 +301,8 @@ def choose_layout(
     """
     if layout == "events" and values is not None:
         raise ValueError('values cannot be given with layout="events".')
-    keys = [] if modes is None else pick("modes", modes, table.columns)
-    held = [] if values is None else pick("values", values, table.columns)
+    keys = pick("modes", modes, table.columns)
+    held = pick("values", values, table.columns)
     if both := [c.name for c in [*keys, *held, *sure] if c in aside]:
         raise ValueError(
             f"{both[0]!r} is in covariates=, so it cannot be in the tensor."
@@ -285,9 +313,10 @@ def choose_layout(
         return _infer(replace(table, columns=columns))
     usable = {*_candidates(columns), *sure}
     if modes is None and sure and layout == "auto" and not set(sure) & set(held):
-        return _around(
-            list(sure), [c for c in columns if c in usable and c not in held], held
-        )
+        rest = [c for c in columns if c in usable and c not in held]
+        if (found := _around(list(sure), rest, held)).values:
+            _check_needed(found.modes, list(sure))
+        return found
     keys += [c for c in sure if c not in keys and modes is not None]
     rest = [c for c in columns if c in usable and c not in keys + held]
     if modes is None and values is None and layout == "long":
@@ -297,6 +326,7 @@ def choose_layout(
         keys = _independent(keys, sure=sure)
     elif values is None and layout != "events" and keys:
         held = [c for c in rest if not any(describes(c, key) for key in keys)]
+        held = [c for c in held if c.is_numeric or not sure]
         numeric = [c for c in rest if c.is_numeric]
         if len(held) != 1 and numeric and (held or not sure):
             held = _without_codes(numeric, keys)

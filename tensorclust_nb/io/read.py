@@ -84,7 +84,7 @@ def _diagnosis(path: Path, error: Exception) -> str:
     if starts:
         with path.open("rb") as file:
             if not file.read(8).startswith(starts):
-                return f"Its content is not that of a {path.suffix} file, or has a password"
+                return f"It has a password, or is not a {path.suffix} file"
     is_damaged = starts and not isinstance(error, _UNSUPPORTED)
     return "It is damaged" if is_damaged else "It holds something that cannot be read"
 
@@ -224,24 +224,22 @@ def _read_archive(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
         archive.extractall(folder)
         found = [file for file in Path(folder).rglob("*") if file.is_file()]
         found = [file for file in found if file.suffix.lower() != ".zip"]
-        if len(found) == 1 and found[0].suffix.lower() not in (
-            *_OPTIONS,
-            *text.OPENERS,
-        ):
+        known = (*_OPTIONS, *text.OPENERS)
+        if len(found) == 1 and found[0].suffix.lower() not in known:
             suffix = ".tns" if path.stem.lower().endswith(".tns") else ".csv"
             found = [found[0].rename(found[0].with_suffix(suffix))]
         files = folders.samples(found, _OPTIONS)
-        X, absent = (
-            _read_files(files, options) if files[1:] else _read_file(files[0], options)
-        )
-        is_mapped = isinstance(getattr(X.data, "base", None), np.memmap)
-        return X.copy() if is_mapped or isinstance(
-            X.data, np.memmap
-        ) else X.load(), absent
+        if files[1:]:
+            return _read_files(files, options)
+        X, absent = _read_file(files[0], options)
+        # The folder is about to go, so nothing may be left on disk.
+        cells = (X.data, getattr(X.data, "base", None))
+        is_mapped = any(isinstance(held, np.memmap) for held in cells)
+        return X.copy() if is_mapped else X.load(), absent
 
 
 def _read(path: Any, options: _Options, apart: list[Path]) -> xr.DataArray:
-    """Read a file, or those of a list, a folder or a pattern that are not set `apart`."""
+    """Read a file, a list, or a folder or pattern less the files set `apart`."""
     if not isinstance(path, str | os.PathLike):
         if not (files := [_existing(file) for file in path]):
             raise ValueError("The list of files is empty.")
@@ -262,7 +260,7 @@ def _read(path: Any, options: _Options, apart: list[Path]) -> xr.DataArray:
 
 
 def _existing(path: Any) -> Path:
-    """Return the path from the root, because a Dask worker has another working folder."""
+    """Return the path from the root: a Dask worker has another working folder."""
     if not (file := Path(path).expanduser()).exists():
         raise FileNotFoundError(f"There is no file {file}.")
     return file.absolute()
@@ -353,19 +351,29 @@ def read_tensor(
     if undirected and nodes is None:
         raise ValueError("undirected= needs nodes=, the two columns of an edge list.")
     options = _Options(
-        *(modes, values, layout, decimal, aggregate, absent, sparse),
-        *(bins, nodes, undirected, covariates, variable, sheet, header, encoding),
+        modes=modes,
+        values=values,
+        layout=layout,
+        decimal=decimal,
+        aggregate=aggregate,
+        absent=absent,
+        sparse=sparse,
+        bins=bins,
+        nodes=nodes,
+        undirected=undirected,
+        covariates=covariates,
+        variable=variable,
+        sheet=sheet,
+        header=header,
+        encoding=encoding,
     )
     if metadata is None:
         return _read(path, options, [])
-    if isinstance(metadata, pd.DataFrame):
-        is_named = metadata.index.names == [None] and not isinstance(
-            metadata.index, pd.RangeIndex
-        )
-        table = sheets.from_frame(
-            metadata.rename_axis("index") if is_named else metadata
-        )
-        return join_metadata(_read(path, options, []), table)
+    if isinstance(metadata, pd.DataFrame | pd.Series):
+        frame = pd.DataFrame(metadata)
+        if frame.index.names == [None] and not isinstance(frame.index, pd.RangeIndex):
+            frame = frame.rename_axis("index")
+        return join_metadata(_read(path, options, []), sheets.from_frame(frame))
     with _reading(file := _existing(metadata)):
         table = _table(file, _Options())
     return join_metadata(_read(path, options, [file.resolve()]), table)

@@ -49,33 +49,35 @@ class TableOptions:
     covariates: Any = None
 
 # %% ../../nbs/api/io/tables.ipynb #8e51f4c4
+def _as_entries(
+    table: Table, column: Column, modes: list[Column], is_asked: bool
+) -> Column:
+    """Restore the spelling of a column of codes that may become a covariate."""
+    is_kept = is_asked or any(describes(column, mode) for mode in modes)
+    is_code = is_kept and not column.has_fractions
+    return table.as_written([column])[0] if is_code else column
+
+
 def _roles(
     table: Table, options: TableOptions
 ) -> tuple[Layout, list[int], list[Column]]:
     """Return the binned layout, the positions of its nodes, and the other columns."""
-
-    def chosen(argument: str, wanted: Any) -> list[Column]:
-        return [] if wanted is None else pick(argument, wanted, table.columns)
-
     bins = options.bins or {}
-    cuts = dict(zip(chosen("bins", list(bins)), bins.values(), strict=True))
-    nodes, aside = (
-        chosen("nodes", options.nodes),
-        chosen("covariates", options.covariates),
+    cuts = dict(
+        zip(pick("bins", list(bins), table.columns), bins.values(), strict=True)
     )
+    nodes = pick("nodes", options.nodes, table.columns)
+    aside = pick("covariates", options.covariates, table.columns)
     if options.nodes is not None and len(nodes) != 2:
         raise ValueError(f"nodes= must name two columns; got {options.nodes!r}.")
+    sure = list(dict.fromkeys([*cuts, *nodes]))
     layout = choose_layout(
-        table,
-        options.modes,
-        options.values,
-        options.layout,
-        [*{**cuts, **dict.fromkeys(nodes)}],
-        aside,
+        table, options.modes, options.values, options.layout, sure, aside
     )
     used = {*layout.modes, *layout.values}
     others = [column for column in table.columns if column not in used]
     plain = iter(table.as_written([c for c in layout.modes if c not in cuts]))
+    others = [_as_entries(table, c, layout.modes, c in aside) for c in others]
     modes, inside = [], np.ones(len(table.columns[0].rows), dtype=bool)
     for column in layout.modes:
         if column in cuts:
@@ -129,7 +131,7 @@ def _cells(
     ends: list[int],
     options: TableOptions,
 ) -> tuple[list[Array], Array]:
-    """Return the indices and the value of every distinct cell, given any undirected `ends`."""
+    """Return the distinct cells and their values, given any undirected `ends`."""
     n, directed = len(indices[0]), indices
     if ends:
         pair, indices = [indices[k] for k in ends], list(indices)
@@ -194,35 +196,52 @@ def _variables(columns: list[Column]) -> Array:
 _NEARLY_EMPTY = 0.2  # Below this share of listed cells, items have little in common.
 
 
+def _varies(column: Column) -> bool:
+    return len(np.unique(column.best[0][~np.isnan(column.best[0])])) > 1
+
+
 def _check_values(layout: Layout) -> None:
     for mode in layout.modes if len(layout.modes) > 1 else []:
-        fixed = (c for c in layout.values if describes(c, mode))
         if names := [
-            c.name for c in fixed if len(set(c.best[0][c.best[0] == c.best[0]])) > 1
+            c.name for c in layout.values if describes(c, mode) and _varies(c)
         ]:
             caution(
-                f"The value columns {names[:12]} are constant for each {mode.name}. If they "
-                f"describe it, as an outcome does, name them in covariates=."
+                f"The value columns {names[:12]} are constant for each {mode.name}. "
+                "If they describe it, as an outcome does, name them in covariates=."
             )
 
 
+def _is_continuous(items: Array, n_rows: int) -> bool:
+    """Tell clock times and measures from days and serial numbers."""
+    if items.dtype.kind == "M":
+        return bool((items != items.astype("datetime64[D]")).any())
+    return (
+        items.dtype.kind == "f"
+        or np.gcd.reduce(np.diff(items)) > 1
+        or 2 * len(items) > n_rows
+    )
+
+
 def _check_gaps(
-    n_rows: int, names: list[str], items: list[Array], nodes: list[int]
+    n_rows: int, names: list[str], items: list[Array], nodes: list[int], absent: float
 ) -> None:
-    def continuity(
-        k: int,
-    ) -> tuple[bool, int]:  # Numbered subjects come in equal steps.
+    def continuity(k: int) -> tuple[bool, int]:
+        # Numbered subjects come in equal steps.
         is_uneven = len(np.unique(np.diff(items[k]))) > 1
         return items[k].dtype.kind != "i" or is_uneven, len(items[k])
 
-    fill = n_rows / prod(map(len, items))
+    fill, longest = n_rows / prod(map(len, items)), max(map(len, items))
     ordered = [k for k, v in enumerate(items) if v.dtype != object and k not in nodes]
+    if not np.isnan(absent):  # Counts are often sparse, so it takes a surer sign.
+        ordered = [k for k in ordered if len(items[k]) == longest]
+        ordered = [k for k in ordered if _is_continuous(items[k], n_rows)]
     if fill < _NEARLY_EMPTY and ordered:
         k = max(ordered, key=continuity)
+        state = "missing" if np.isnan(absent) else "empty"
         caution(
-            f"{1 - fill:.1%} of the cells are missing, and {names[k]!r} has {len(items[k]):,} "
-            "different values. If it is a time or another continuous quantity, give it a "
-            "width with bins=."
+            f"{1 - fill:.1%} of the cells are {state}, and {names[k]!r} has "
+            f"{len(items[k]):,} different values. If it is a time or another "
+            "continuous quantity, give it a width with bins=."
         )
 
 # %% ../../nbs/api/io/tables.ipynb #8725aa87
@@ -239,16 +258,36 @@ def _covariate(
         if (entries := per_item(column, indices[k], shape[k])) is not None:
             return k, entries
     if is_asked:
+        within = " and within ".join(mode.name for mode in modes)
         raise ValueError(
-            f"covariates=: {column.name!r} must have one entry for each item of a mode, but "
-            f"it changes within {' and within '.join(mode.name for mode in modes)}. To leave "
-            "it out, choose the other columns with values=."
+            f"covariates=: {column.name!r} must have one entry for each item of a "
+            f"mode, but it changes within {within}. To leave it out, choose the other "
+            "columns with values=."
         )
     return None
 
+
+def _add_covariates(
+    coords: dict[str, Any],
+    others: list[Column],
+    asked: list[str],
+    modes: list[Column],
+    indices: list[Array],
+) -> list[str]:
+    """Add a coordinate for each column that describes a mode, and say what was done."""
+    dims, shape, notes = list(coords), [len(v) for v in coords.values()], []
+    for column in others:
+        found = _covariate(column, column.name in asked, modes, indices, shape)
+        if found is None or not column.name or column.name in coords:
+            notes.append(f"column {column.name!r} is not used")
+        else:
+            coords[column.name] = (dims[found[0]], found[1])
+            notes.append(f"column {column.name!r} describes {dims[found[0]]}")
+    return notes
+
 # %% ../../nbs/api/io/tables.ipynb #fed85f07
 def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, float]:
-    """Arrange a table's rows as a labelled tensor; also return what absent cells hold."""
+    """Return a table's rows as a labelled tensor, and what its absent cells hold."""
     layout, nodes, others = _roles(table, options)
     items, indices = _items(layout.modes, nodes)
     names, ends = [c.name for c in layout.modes], nodes if options.undirected else []
@@ -257,11 +296,12 @@ def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, 
     absent = np.nan if layout.values and not nodes else 0.0
     absent = absent if options.absent is None else options.absent
     _check_values(layout)
-    if np.isnan(absent) and not options.bins:
-        _check_gaps(len(indices[0]), names, items, nodes)
-    kind = "a list of events, counted"
+    if not options.bins:
+        _check_gaps(len(indices[0]), names, items, nodes, absent)
+    kind, name = "a list of events, counted", None
     if len(layout.values) == 1:
-        kind = f"a long table with values in {layout.values[0].name!r}"
+        name = layout.values[0].name
+        kind = f"a long table with values in {name!r}"
     elif layout.values:
         kind = f"a wide table with {len(layout.values)} value columns"
         names, items = [*names, table.across], [*items, _variables(layout.values)]
@@ -274,30 +314,14 @@ def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, 
     if options.bins and layout.values:
         notes.append(f"a bin holds the {options.aggregate or 'mean'} of its rows")
     if len(values) < prod(shape):
-        notes.append(
-            f"absent cells are {'missing' if np.isnan(absent) else f'{absent:g}'}"
-        )
-    asked = (
-        []
-        if options.covariates is None
-        else pick("covariates", options.covariates, table.columns)
-    )
-    for column in others:
-        is_asked = any(column.name == c.name for c in asked)
-        found = _covariate(column, is_asked, layout.modes, indices, shape)
-        if found is None or not column.name or column.name in coords:
-            notes.append(f"column {column.name!r} is not used")
-        else:
-            coords[column.name] = (dims[found[0]], found[1])
-            notes.append(f"column {column.name!r} describes {dims[found[0]]}")
+        fill = "missing" if np.isnan(absent) else f"{absent:g}"
+        notes.append(f"absent cells are {fill}")
+    asked = [c.name for c in pick("covariates", options.covariates, table.columns)]
+    notes += _add_covariates(coords, others, asked, layout.modes, indices)
     attrs: dict[str, Any] = {}
     if nodes:
-        attrs["nodes"] = tuple(dims[k] for k in nodes)
-        share_between_nodes(coords, attrs["nodes"])
-        notes.append(
-            f"{' and '.join(attrs['nodes'])} list the same nodes{', mirrored' * bool(ends)}"
-        )
-    name = layout.values[0].name if len(layout.values) == 1 else None
-    return xr.DataArray(
-        data, coords, dims, name, {"reading": "; ".join(notes), **attrs}
-    ), absent
+        attrs["nodes"] = a, b = tuple(dims[k] for k in nodes)
+        share_between_nodes(coords, (a, b))
+        notes.append(f"{a} and {b} list the same nodes" + ", mirrored" * bool(ends))
+    attrs["reading"] = "; ".join(notes)
+    return xr.DataArray(data, coords, dims, name, attrs), absent

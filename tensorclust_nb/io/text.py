@@ -43,8 +43,8 @@ def check_size(size: int) -> None:
     """Refuse text, or the content of an archive, that is over the limit."""
     if size > MOST_BYTES:
         raise ValueError(
-            f"It holds over {MOST_BYTES / 2**30:g} GiB, the limit for text and archives. "
-            "Save the tensor as .npy, NetCDF or Zarr, which are read in parts."
+            f"It holds over {MOST_BYTES / 2**30:g} GiB, the limit for text and "
+            "archives. Save the tensor as .npy, NetCDF or Zarr."
         )
 
 
@@ -98,7 +98,7 @@ def _separator(text: str) -> str:
             if len(row) > 1:
                 last = [parse_number(row[-1].strip(), mark) for mark in ".,"]
                 widths[len(row)] += 1 + (last != [None, None])
-        return max(widths.values(), default=0) * {" ": 0.5, ",": 0.9}.get(separator, 1)
+        return max(widths.values(), default=0) * {" ": 0.4, ",": 0.9}.get(separator, 1)
 
     return max(_SEPARATORS, key=agreement)
 

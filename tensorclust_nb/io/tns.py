@@ -21,7 +21,7 @@ from ..tensor.coordinates import assemble, combine_repeats, first_repeat
 
 # %% ../../nbs/api/io/tns.ipynb #a9dca6fc
 def _numbers(path: Path) -> tuple[Array, list[int] | None, str]:
-    """Return the entries, one per row, and the shape and kind if the file states them."""
+    """Return the entries, one per row, and any shape and kind that are stated."""
     text = io.BytesIO(read_utf8(path, "utf-8")[0])
     lines = (line for line in text if line.strip()[:1] not in (b"", b"#", b"%"))
     head = list(islice(lines, 5))

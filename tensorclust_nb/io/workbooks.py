@@ -16,9 +16,9 @@ from ..contracts import optional_module
 from .sheets import Rows
 
 # %% ../../nbs/api/io/workbooks.ipynb #531370a2
-# A sheet's name, its filled cells by row and column from 1, the (top, bottom, column) of
-# each merged run of cells, and how many formulas have no stored result.
-_Sheet: TypeAlias = tuple[str, dict[tuple[int, int], Any], list[tuple[int, ...]], int]
+# A sheet's name, its filled cells by row and column from 1, the (top, bottom, column)
+# of each merged run of cells, and how many formulas have no stored result.
+_Sheet: TypeAlias = tuple[str, dict[tuple[int, int], Any], list[Any], int]
 
 
 def _openpyxl_sheets(file: BinaryIO) -> Iterator[_Sheet]:
@@ -75,7 +75,7 @@ def _rows(cells: dict[tuple[int, int], Any]) -> Rows:
 
 # %% ../../nbs/api/io/workbooks.ipynb #8ed23b23
 def read_workbook(path: Path) -> tuple[dict[str, Rows], dict[str, int]]:
-    """Return each visible sheet's rows, and its count of formulas with no stored result."""
+    """Return each visible sheet's rows, and how many formulas have no result."""
     is_xlsx = path.suffix.lower() in (".xlsx", ".xlsm")
     sheets, unsaved = {}, {}
     # openpyxl warns about the styles and extensions that it drops.

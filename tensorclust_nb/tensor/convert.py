@@ -114,7 +114,7 @@ def bare_array(labelled: Any) -> Any:
 
 
 def arranged(data: Any, axes: Sequence[int]) -> Any:
-    """Permute any kind of array. With one axis too many, it first gains a leading one."""
+    """Permute any kind of array, after adding a first axis if it lacks one."""
     data = _from_torch(data)
     # A variable that xarray opened lazily has another way of moving its axes.
     data = data.data if library_of(data) == "xarray" else data

@@ -83,29 +83,35 @@ def _needs_matching(X: Any) -> bool:
     return all(hasattr(s, "shape") for s in X) and len({tuple(s.shape) for s in X}) > 1
 
 
+def _order(k: int, modes: list[str] | None, first: list[str] | None) -> list[int]:
+    """Return the axes of slice `k` in the first named slice's order, if it differs."""
+    if not (modes and first):
+        return []
+    if sorted(modes) == sorted(first):
+        return [modes.index(mode) for mode in first]
+    if any(m in first and m != f for m, f in zip(modes, first, strict=True)):
+        raise ValueError(
+            f"X[{k}] has the modes {modes}, but an earlier one has {first}."
+        )
+    return []
+
+
 def _from_list(X: Sequence[Any]) -> tuple[Any, list[str] | None, list[Array | None]]:
-    slices, names, first = [], [], None
+    slices: list[Array] = []
+    names: list[list[Any]] = []
+    first = None
     for k, (data, modes, items) in enumerate(map(split_names, X)):
         data = np.asanyarray(data.todense() if hasattr(data, "todense") else data)
         if data.dtype.kind not in "biuf" or 0 in data.shape:
             raise ValueError(
                 f"X[{k}] must hold real numbers; got {data.size} of {data.dtype}."
             )
-        if data.ndim != (slices or [data])[0].ndim:
+        if slices and data.ndim != slices[0].ndim:
             raise ValueError(
                 f"X[{k}] has {data.ndim} modes, but X[0] has {slices[0].ndim}."
             )
-        order, first = list(range(data.ndim)), first or modes
-        if modes and first and sorted(modes) == sorted(first):
-            order = [modes.index(mode) for mode in first]
-        elif (
-            modes
-            and first
-            and any(m in first and m != f for m, f in zip(modes, first, strict=True))
-        ):
-            raise ValueError(
-                f"X[{k}] has the modes {modes}, but an earlier one has {first}."
-            )
+        first = first or modes
+        order = _order(k, modes, first) or list(range(data.ndim))
         slices.append(as_floats(data).transpose(order))
         names.append([items[j] if items else None for j in order])
     given = [re.sub(r"^mode_\d+$", "", mode) for mode in first or [""] * slices[0].ndim]
@@ -114,7 +120,7 @@ def _from_list(X: Sequence[Any]) -> tuple[Any, list[str] | None, list[Array | No
         sets = [set(own[k].tolist()) for own in names if own[k] is not None]
         if len(sets) > 1 and len(set().union(*sets)) == sum(map(len, sets)):
             caution(
-                f"No two slices share an item of {mode!r}, so they are matched by position."
+                f"The slices share no item of {mode!r}, and are matched by position."
             )
             for own in names:
                 own[k] = None

@@ -23,7 +23,7 @@ PACKING = ("scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsign
 
 
 def unpack(stored: Any, attrs: Mapping[str, Any], is_netcdf: bool = True) -> Any:
-    """Return the values of a NumPy or Dask array of stored numbers, with NaN for gaps."""
+    """Return what a NumPy or Dask array's numbers stand for, with NaN for gaps."""
     import xarray as xr
 
     rules = {name: attrs[name] for name in PACKING if name in attrs}

@@ -43,7 +43,8 @@ def _common_items(
             counts = given[0].append(given[1:]).value_counts()[every].to_numpy()
             some = some_items(np.flatnonzero(counts < len(given)), every.to_numpy())
             caution(
-                f"Some slices lack the items {some} of {mode!r}. Those cells are missing."
+                f"Some slices lack the items {some} of {mode!r}. "
+                "Those cells are missing."
             )
     return every.to_numpy(), [every.get_indexer(own) for own in given]
 
