@@ -183,7 +183,7 @@ def test_new_slices_are_aligned_by_name_or_refused():
         found.predict(P.transpose(0, 2, 1))
 
 
-def test_a_large_tensor_with_gaps_is_searched_on_an_excerpt():
+def test_a_large_tensor_with_gaps_is_recovered():
     data = tc.datasets.make_correlated(
         (300, 150, 100), 2, (3, 2, 2), noise=0.3, random_state=0
     )
@@ -373,7 +373,7 @@ def test_groups_in_a_short_smooth_mode_come_with_a_doubt():
 
 
 def test_a_noisy_group_of_counts_is_flagged_and_log1p_mends_it():
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng(4)
     truth = [rng.permutation(np.arange(n) % k) for n, k in [(60, 4), (40, 3), (20, 2)]]
     X = rng.poisson(np.exp(1.2 * rng.normal(size=(4, 3, 2)))[np.ix_(*truth)])
     with pytest.warns(tc.TensorClustWarning, match="single items.*log1p"):

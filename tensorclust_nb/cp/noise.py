@@ -30,7 +30,7 @@ class NoiseScale:
         variation = max(total - tensor.moments[0].sums.sum() ** 2 / n, 0.0)
         return cls(tensor.shape, n, total, float(variation))
 
-    @property
+    @cached_property
     def floor(self) -> float:
         """The residual below which a fit is exact."""
         return max(1e-6 * self.variation, 1e-13 * self.squared_norm, 1e-300)

@@ -6,7 +6,7 @@
 __all__ = ['tied_fit']
 
 # %% ../../nbs/api/cp/polish.ipynb #7b997b07
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -17,11 +17,20 @@ from .als import als
 from .compress import Core
 from .model import CPFit, normalise, residual
 from .noise import NoiseScale
+from .nonnegative import nonnegative_als
 from ..tensor.algebra import unit_columns
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/polish.ipynb #60ed37d1
-def tied_fit(tensor: Tensor, fit: CPFit, ties: Mapping[int, Array]) -> CPFit:
+_TIED_SWEEPS = 40  # The start is close.
+
+
+def tied_fit(
+    tensor: Tensor,
+    fit: CPFit,
+    ties: Mapping[int, Array],
+    nonnegative: Collection[int] = (),
+) -> CPFit:
     """Refit with equal rows inside the groups that `ties` gives for some modes."""
     bases = [
         unit_columns(indicator(ties[k]))[0] if k in ties else np.linalg.qr(factor)[0]
@@ -36,7 +45,17 @@ def tied_fit(tensor: Tensor, fit: CPFit, ties: Mapping[int, Array]) -> CPFit:
         share = tensor.n_observed / tensor.size
         total = fit.rss / share**2 + core.tensor.squared_norm
         noise = replace(noise, n_observed=tensor.size, squared_norm=total)
-    tied = als(core.tensor, core.lower(fit.factors), noise, 40)
+    if nonnegative:
+        loose = [None if k in ties else u for k, u in enumerate(bases)]
+        inner = Core(core.tensor, loose)
+        core = Core(
+            core.tensor, [u if k in ties else None for k, u in enumerate(bases)]
+        )
+        start = core.lower(fit.factors)
+        tied = nonnegative_als(inner, start, nonnegative, noise, _TIED_SWEEPS)
+    else:
+        tied = als(core.tensor, core.lower(fit.factors), noise, _TIED_SWEEPS)
     factors = core.lift(tied.scaled())
-    rss = tied.rss if tensor.observed is None else residual(tensor, factors)
-    return CPFit(*normalise(factors), rss, fit.n_iter, fit.converged)
+    is_exact = tensor.observed is None and not nonnegative
+    rss = tied.rss if is_exact else residual(tensor, factors)
+    return CPFit(*normalise(factors, nonnegative), rss, fit.n_iter, fit.converged)

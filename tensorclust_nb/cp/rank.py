@@ -8,6 +8,7 @@ __all__ = ['RankProblem', 'noise_edge', 'elbow', 'held_out']
 # %% ../../nbs/api/cp/rank.ipynb #1db1795e
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -24,47 +25,59 @@ class RankProblem:
     noise: NoiseScale
     rss: Callable[..., float]
     held_out: Callable[[int], float]
+    has_noise_floor: Callable[[int], bool] = lambda rank: True
 
     def check(self, value: Any) -> None:
         whole_number("the rank", value, least=0)
 
 # %% ../../nbs/api/cp/rank.ipynb #7fe99da9
+_EVERY_RANK = 12  # Past this a fit is dear, and one more component changes little.
+
+
 def _rungs(max_rank: int) -> Iterator[int]:
     rank = 0
     while rank < max_rank:
-        rank = min(rank + max(1, rank // 4 * (rank >= 12)), max_rank)
+        rank = min(rank + (1 if rank < _EVERY_RANK else rank // 4), max_rank)
         yield rank
 
 # %% ../../nbs/api/cp/rank.ipynb #0c977393
+_AMPLE_RANK = 10  # enough for the groups of most real data, and cheap to fit
+_MATERIAL_SHARE = 0.025  # of the variation: half of what each of 20 equals explains
+_MOST_PARAMETERS = 0.6  # per observed cell; the rest must tell the noise's variance
+
+# %% ../../nbs/api/cp/rank.ipynb #d7c2a6f2
 def noise_edge(problem: RankProblem) -> Selection:
     """Keep the components that gain more than noise could."""
     noise = problem.noise
-    slice_size = int(np.prod(noise.shape, dtype=float) / max(noise.shape))
-    if slice_size <= min(10, problem.max_rank):
+    slice_size = prod(noise.shape) // max(noise.shape)
+    if slice_size <= min(_AMPLE_RANK, problem.max_rank):
         return Selection(min(slice_size, max(noise.shape)))
 
-    def excess(low: int, high: int, thorough: bool = False) -> float:
-        before, after = problem.rss(low, thorough), problem.rss(high)
-        needed = noise.edge * noise.variance(after, high)
-        if high > 35:
-            needed = max(needed, 0.005 * noise.variation)
-        return (max(before, noise.floor) - after) / (high - low) / needed
+    def gain(low: int, high: int, thorough: bool = False) -> float:
+        before = max(problem.rss(low, thorough), noise.floor)
+        return (before - problem.rss(high)) / (high - low)
 
-    ranks, scores, rank = [0], [], 0
+    def edge(rank: int) -> float:
+        return noise.edge * noise.variance(problem.rss(rank), rank)
+
+    material = _MATERIAL_SHARE * noise.variation
+    ranks, scores, rank, is_ample, has_floor = [0], [], 0, False, False
     for rung in _rungs(problem.max_rank):
-        if rung > 1 and noise.n_parameters(rung) > 0.6 * noise.n_observed:
+        if rung > 1 and noise.n_parameters(rung) > _MOST_PARAMETERS * noise.n_observed:
             break
-        scores.append(excess(ranks[-1], rung))
+        gained = gain(ranks[-1], rung)
         ranks.append(rung)
+        scores.append(gained / edge(rung))
+        if rung > _AMPLE_RANK and edge(rung) < gained < material:
+            has_floor = has_floor or problem.has_noise_floor(rung)
+            if is_ample := not has_floor:
+                break
         if scores[-1] > 1 and noise.squared_norm > 0:
             rank = rung
-        patience = 1 if rung > 12 else 2
-        if max(scores[-patience:]) <= 1 and len(scores) >= patience:
+        if rung - rank >= 2 or problem.rss(rung) <= noise.floor:
             break
-        if problem.rss(rung) <= noise.floor:
-            break
-    while 1 < rank <= 30 and (
-        excess(rank - 1, rank, True) <= 1 or problem.rss(rank - 1) <= noise.floor
+    while (rank > 1 and not is_ample) and (
+        gain(rank - 1, rank, True) <= edge(rank) or problem.rss(rank - 1) <= noise.floor
     ):
         rank -= 1
     return Selection(rank, np.array(ranks[1:]), np.array(scores), "gain / noise edge")

@@ -6,82 +6,33 @@
 __all__ = ['RankPath']
 
 # %% ../../nbs/api/cp/rank_path.ipynb #9282387e
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..contracts import Array
-from .als import als
 from .compress import Core
-from .model import CPFit, gram_of_others, random_factors
+from .cores import SearchCore, search_core
+from .model import CPFit
 from .noise import NoiseScale
-from .published import orthogonalise
-from ..tensor.algebra import unit_columns
+from .starts import fresh_starts, grown_start, pruned_start
 from ..tensor.interface import Tensor
 
-# %% ../../nbs/api/cp/rank_path.ipynb #a46c879c
-def _fresh_starts(
-    tensor: Tensor, rank: int, count: int, rng: np.random.Generator
-) -> list[list[Array]]:
-    starts = [random_factors(tensor.shape, rank, rng) for _ in range(count)]
-    for mode, length in enumerate(tensor.shape):
-        if length <= 400:
-            leading = np.linalg.eigh(tensor.gram_product(mode))[1][:, ::-1][:, :rank]
-            starts[0][mode][:, : leading.shape[1]] = leading
-    for start in starts[1:]:
-        for _ in range(3):
-            start[:] = tensor.sweep(
-                start, lambda _, product: orthogonalise(unit_columns(product)[0])
-            )
-    return starts
+# %% ../../nbs/api/cp/rank_path.ipynb #7d11890f
+_FRESH_STARTS = 4
+_SCOUT_SWEEPS = 15
+_SWEEPS = 150
+_HIGH_RANK = 12  # Past this, optima are many and about equally good,
+_HIGH_RANK_SWEEPS = 20  # so one start and a few sweeps will do.
 
-# %% ../../nbs/api/cp/rank_path.ipynb #0f284868
-def _grown_start(
-    tensor: Tensor, fit: CPFit, rank: int, rng: np.random.Generator
-) -> list[Array]:
-    extra = rank - fit.rank
-    trials = random_factors(tensor.shape, extra + 7, rng)
-    strengths = np.empty(0)
-    if tensor.observed is not None:
-        tensor = tensor.filled(fit.scaled())
-
-    def update(mode: int, product: Array) -> Array:
-        nonlocal strengths
-        pairs = enumerate(zip(fit.factors, trials, strict=True))
-        overlap = np.prod([f.T @ t for k, (f, t) in pairs if k != mode], axis=0)
-        left = product - (fit.factors[mode] * fit.weights) @ overlap
-        trials[mode], strengths = unit_columns(left)
-        if extra > 1:
-            trials[mode] = orthogonalise(trials[mode])
-        return trials[mode]
-
-    for _ in range(8):
-        tensor.sweep(trials, update)
-    best = np.argsort(-strengths)[:extra]
-    return [
-        np.hstack([f, t[:, best]]) for f, t in zip(fit.factors, trials, strict=True)
-    ]
-
-# %% ../../nbs/api/cp/rank_path.ipynb #10ce6138
-def _pruned_start(fit: CPFit, rank: int) -> list[Array]:
-    gram = gram_of_others(fit.factors, None) + 1e-9 * np.eye(fit.rank)
-    kept = np.argsort(-(fit.weights**2) / np.diag(np.linalg.inv(gram)))[:rank]
-    return [factor[:, kept] for factor in fit.factors]
-
-# %% ../../nbs/api/cp/rank_path.ipynb #fbe823dc
+# %% ../../nbs/api/cp/rank_path.ipynb #dd43933a
 class RankPath:
-    """CP fits at any rank, on the core that `core_for(width, narrower)` gives."""
+    """CP fits of a tensor at any rank."""
 
-    def __init__(
-        self,
-        core_for: Callable[[int, Core | None], Core],
-        noise: NoiseScale,
-        rng: np.random.Generator,
-    ) -> None:
-        self.noise, self._core_for, self._rng = noise, core_for, rng
-        self._width = 0
-        self._core: Core | None = None
+    def __init__(self, tensor: Tensor, seed: int) -> None:
+        self.noise = NoiseScale.of(tensor)
+        self._tensor, self._rng = tensor, np.random.default_rng(seed)
+        self._search: SearchCore | None = None
         self._fits: dict[int, CPFit] = {}
         self._searched: set[int] = set()
 
@@ -96,44 +47,41 @@ class RankPath:
     def fit(self, rank: int) -> CPFit:
         """Return the best fit found at `rank`, with the data's factors."""
         self.rss(rank, thorough=rank not in self._fits)
-        fit = self._fits[rank]
-        return replace(fit, factors=self._widened(rank).lift(fit.factors))
+        return self._fits[rank]
 
-    def _widened(self, rank: int) -> Core:
-        old = self._core
-        if old is not None and rank + 4 <= self._width:
-            return old
-        self._width = max(16, rank + 6, 2 * self._width + 8)
-        self._core = new = self._core_for(self._width, old)
-        if old is not None:
-            self._fits = {
-                r: replace(fit, factors=new.lower(old.lift(fit.factors)))
-                for r, fit in self._fits.items()
-            }
-        return new
+    def core_for(self, rank: int) -> SearchCore:
+        """Return a core that is wide enough for `rank`."""
+        if self._search is None or rank > self._search.room:
+            known = self._search.core.bases if self._search else ()
+            self._search = search_core(self._tensor, rank, self._rng, known)
+        return self._search
 
-    def _starts(self, core: Tensor, rank: int, thorough: bool) -> Sequence[list[Array]]:
+    def _starts(self, core: Core, rank: int, thorough: bool) -> list[list[Array]]:
         below = [r for r in self._fits if r < rank]
         above = [r for r in self._fits if r > rank]
         starts = []
         if rank in self._fits:
-            starts.append(self._fits[rank].factors)
+            starts.append(core.lower(self._fits[rank].factors))
         elif below and not above:
-            starts.append(_grown_start(core, self._fits[max(below)], rank, self._rng))
+            fit = self._fits[max(below)]
+            fit = replace(fit, factors=core.lower(fit.factors))
+            starts.append(grown_start(core.tensor, fit, rank, self._rng))
         if above:
-            starts.append(_pruned_start(self._fits[min(above)], rank))
-        if not starts or (thorough and rank <= 12):
-            starts += _fresh_starts(core, rank, 4 if thorough else 1, self._rng)
+            starts.append(core.lower(pruned_start(self._fits[min(above)], rank)))
+        if not starts or (thorough and rank <= _HIGH_RANK):
+            count = _FRESH_STARTS if thorough else 1
+            starts += fresh_starts(core.tensor, rank, count, self._rng)
         return starts
 
     def _extend(self, rank: int, thorough: bool) -> None:
-        core = self._widened(rank).tensor
-        starts = self._starts(core, rank, thorough)
+        search = self.core_for(rank)
+        starts = self._starts(search.core, rank, thorough)
         start = starts[0]
         if len(starts) > 1:
-            scouts = [als(core, start, self.noise, max_iter=15) for start in starts]
+            scouts = [search.fit(start, _SCOUT_SWEEPS) for start in starts]
             start = min(scouts, key=lambda fit: fit.rss).factors
-        fit = als(core, start, self.noise, max_iter=150 if rank <= 12 else 20)
+        sweeps = _SWEEPS if rank <= _HIGH_RANK else _HIGH_RANK_SWEEPS
+        fit = search.of_data(search.fit(start, sweeps), thorough)
         if rank not in self._fits or fit.rss < self._fits[rank].rss:
             self._fits[rank] = fit
         if thorough:

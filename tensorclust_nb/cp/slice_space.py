@@ -13,7 +13,7 @@ from math import prod
 import numpy as np
 
 from ..contracts import Array
-from .model import gram_of_others, slice_grams
+from .model import gram_of_others, observed_grams
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/slice_space.ipynb #a87950d5
@@ -39,7 +39,7 @@ class SliceSpace:
         rows = overlaps = product @ self.basis
         leverage, n_dims = 1.0, rows.shape[1]
         if tensor.observed is not None and n_dims:
-            grams = slice_grams(tensor.observed, factors, self.mode)
+            grams = observed_grams(tensor, factors, self.mode)
             prior = self.variance / (10 * self.spread + self.variance)
             inverses = np.linalg.inv(self.basis.T @ grams @ self.basis + np.diag(prior))
             rows = np.einsum("irs,is->ir", inverses, overlaps + prior * self.centre)

@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts import one_of
-from ..cp.als import als
+from ..contracts import Array, Selection, one_of
+from ..cp.als import TOLERANCE
 from ..cp.model import CPFit, random_factors
+from ..cp.nonnegative import nonnegative_modes
 from ..cp.published import fused_orth_als
+from ..cp.rank import RankProblem
 from ..cp.rank_path import RankPath
-from ..cp.search import rank_path, rank_problem
+from ..cp.search import best_fit, rank_problem
 from .comparison_base import FactorEstimator, is_selector
 from ..methods.power import no_components
 from ..plugins import registry
@@ -37,6 +39,9 @@ class CPKMeans(FactorEstimator):
     algorithm : {"als", "orth_als"}
         Least squares, or Orth-ALS, which suits nearly orthogonal factors and does not
         take missing cells.
+    nonnegative : bool, int, str or list of these
+        The modes whose factors may have no negative entry; True is all of them. This
+        needs "als".
     weighted : bool
         Multiply each factor column by its component's weight before clustering.
     clusterer : str or callable
@@ -78,6 +83,7 @@ class CPKMeans(FactorEstimator):
         *,
         modes: Any = None,
         algorithm: str = "als",
+        nonnegative: Any = False,
         weighted: bool = True,
         clusterer: Any = "kmeans",
         n_init: int = 5,
@@ -92,6 +98,7 @@ class CPKMeans(FactorEstimator):
         self.n_clusters = n_clusters
         self.modes = modes
         self.algorithm = algorithm
+        self.nonnegative = nonnegative
         self.weighted = weighted
         self.clusterer = clusterer
         self.n_init = n_init
@@ -102,19 +109,34 @@ class CPKMeans(FactorEstimator):
         self.device = device
         self.random_state = random_state
 
+    def _nonnegative_modes(self) -> list[int]:
+        return nonnegative_modes(self.nonnegative, self.mode_names_)
+
+    def _standard_form(self, fit: CPFit) -> tuple[Array, list[Array]]:
+        return fit.weights, fit.factors  # Normalising again could undo a constraint.
+
     def _factorise(self, tensor: Tensor, seed: int) -> CPFit:
         one_of("algorithm", self.algorithm, ("als", "orth_als"))
-        if self.algorithm == "orth_als" and tensor.observed is not None:
+        if self.algorithm == "orth_als":
+            return self._orth_als(tensor, seed)
+        limits = self.max_rank, self.max_iter, TOLERANCE
+        rank, fit = best_fit(
+            tensor, self._rank, *limits, seed, nonnegative=self._nonnegative_modes()
+        )
+        return fit if rank.value else no_components(tensor)
+
+    def _orth_als(self, tensor: Tensor, seed: int) -> CPFit:
+        if tensor.observed is not None:
             raise ValueError(
                 "algorithm='orth_als' cannot handle missing cells; 'als' can."
             )
-        path = rank_path(tensor, seed)
-        rank = self._choose_rank(tensor, path, seed)
-        if rank == 0:
+        if self._nonnegative_modes():
+            raise ValueError(
+                "algorithm='orth_als' cannot keep factors non-negative; 'als' can."
+            )
+        problem = rank_problem(tensor, RankPath(tensor, seed), self.max_rank, seed)
+        if (rank := int(self._rank(problem).value)) == 0:
             return no_components(tensor)
-        if self.algorithm == "als":
-            start = path.fit(rank)
-            return als(tensor, start.factors, path.noise, self.max_iter, rss=start.rss)
         rng = np.random.default_rng(seed)
         starts = (random_factors(tensor.shape, rank, rng) for _ in range(self.n_init))
         fits = (
@@ -122,10 +144,8 @@ class CPKMeans(FactorEstimator):
         )
         return min(fits, key=lambda fit: fit.rss)
 
-    def _choose_rank(self, tensor: Tensor, path: RankPath, seed: int) -> int:
+    def _rank(self, problem: RankProblem) -> Selection:
         if not is_selector(self.rank):
-            return given_rank(self.rank, self.shape_)
-        select = registry.selector("rank", self.rank, "rank")
-        selection = select(rank_problem(tensor, path, self.max_rank, seed))
-        self.selections_["rank"] = selection
-        return int(selection.value)
+            return Selection(given_rank(self.rank, self.shape_))
+        self.selections_["rank"] = registry.selector("rank", self.rank, "rank")(problem)
+        return self.selections_["rank"]

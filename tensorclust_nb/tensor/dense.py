@@ -61,7 +61,7 @@ class DenseTensor(StreamedTensor):
 
     def _in_one_piece(self, job: Job) -> bool:
         if self.size <= _ONE_TILE:
-            return not self._zero_gaps(job)
+            return not (job.sees_gaps or self._has_gaps())
         is_lean = 12 * job.scratch <= self.size
         return is_lean and self._is_plain() and not self._has_gaps()
 
@@ -74,6 +74,8 @@ class DenseTensor(StreamedTensor):
         return [np.array(piece, np.float64, order="C") for piece in pieces]
 
     def _partial(self, job: Job) -> Array:
+        if self.size <= SMALL and self._has_gaps():
+            return self._gapless._partial(job)
         if self._in_one_piece(job):
             return job.func(self.array, job.tables)[0]
         return super()._partial(job)

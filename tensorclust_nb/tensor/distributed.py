@@ -18,7 +18,7 @@ from .jobs import Job, Piece
 from .steps import Step
 from .streamed import as_floats, refuse_to_load
 from .threads import thread_limit
-from .tiled import TiledTensor, prepare
+from .tiled import HostTensor, work_on
 
 # %% ../../nbs/api/tensor/distributed.ipynb #3ddaa77d
 _FAN_IN = 8
@@ -30,7 +30,7 @@ def _work(
     job, chain, zero_gaps = task
     window = tuple(slice(*ends) for ends in bounds)
     with thread_limit(1):  # Dask owns the worker's cores.
-        pieces = job(prepare(as_floats(chunk), window, chain, zero_gaps), window)
+        pieces = work_on(as_floats(chunk), window, chain, zero_gaps, job)
     # A view would keep a larger array alive.
     return [(place, np.array(piece)) for place, piece in pieces]
 
@@ -45,7 +45,7 @@ def _merge(task: tuple[Job, Any, Any], *lists: list[Piece]) -> list[Piece]:
 
 # %% ../../nbs/api/tensor/distributed.ipynb #f60ae267
 @dataclass(eq=False, repr=False)
-class DaskTensor(TiledTensor):
+class DaskTensor(HostTensor):
     """A Dask array of NumPy chunks, computed by the scheduler in force."""
 
     def _chunked_for(self, job: Job) -> Any:

@@ -91,6 +91,11 @@ class Tensor(ABC):
     ) -> list[Array]:
         """Return the (length, rank) product for each of `modes`, in one pass."""
 
+    def observed_product(self, factors: Sequence[Array], mode: int) -> Array:
+        """Return one unfolding product of `observed`, for a tensor that has gaps."""
+        assert self.observed is not None
+        return self.observed.unfolding_products(factors, [mode])[0]
+
     def sweep(
         self, factors: Sequence[Array], update: Callable[[int, Array], Array]
     ) -> list[Array]:

@@ -32,6 +32,7 @@ class Job:
     merge: Callable[[Array, Array], Array] | None = None  # None adds
     start: Any = None  # what `merge` starts from
     scratch: float = np.inf  # the largest array, in cells, that the whole would need
+    contracts: bool = False  # whether only the product kernel reads the tile
 
     def __call__(self, tile: Any, window: Window) -> list[Piece]:
         pieces = self.func(tile, rows_in(window, self.tables))

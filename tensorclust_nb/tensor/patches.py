@@ -34,8 +34,10 @@ def _add_patch(
     scale: Array,
     out: Array,
     column: int,
+    gaps: bool | None,
     zero: Any,  # a tile
 ) -> None:
+    """Add one patch's share to some columns of `out`."""
     start, rows, row_stride, depth, stride, first, target, out_stride = patch[:8]
     following, run, run_stride, cell_stride = patch[8:]
     width, height = len(scale), len(zero)
@@ -50,7 +52,7 @@ def _add_patch(
         for step in range(depth):
             prefetch(cells, ahead + step * height * cell_stride)
             u = load(factors, (first + step) * width + column, weight)
-            tile = add_outer(cells, at + step * stride, row_stride, last, u, tile)
+            tile = add_outer(cells, at + step * stride, row_stride, last, u, tile, gaps)
         for k in range(height):
             if k <= last:
                 at = (target + (row + k) * out_stride) * width + column
@@ -78,6 +80,7 @@ def _add_patches(
     axes: tuple[int, ...],
     factors: Array,
     out: Array,
+    gaps: bool | None,
 ) -> None:
     row, inner, fast, slow = axes
     width, lanes = factors.shape[1], VECTOR_BYTES // cells.itemsize
@@ -104,7 +107,7 @@ def _add_patches(
         while column < width:
             left = (width - column) // lanes
             count = 2 if left == 4 else min(left, 3)
-            work = (cells, patch, factors, scale, out, column)
+            work = (cells, patch, factors, scale, out, column, gaps)
             if count == 3:
                 _add_patch(*work, (c, c, c, c))
             elif count == 2:
@@ -149,6 +152,7 @@ def add_slabs(
     outs: Array,
     slabs: tuple[int, int],
     counter: Array,
+    gaps: bool | None = None,
 ) -> None:
     """Work until no slab is left. `slabs` holds their axis and their thickness."""
     axis, thickness = slabs
@@ -166,4 +170,4 @@ def add_slabs(
         run = part[axis, 0] * pitch if pitch else len(out)
         for start in range(0, len(out), plan[axis, 0] * pitch if pitch else run):
             out[start : start + run] = 0
-        _add_patches(cells[first * plan[axis, 2] :], part, axes, factors, out)
+        _add_patches(cells[first * plan[axis, 2] :], part, axes, factors, out, gaps)

@@ -169,26 +169,39 @@ def multiply_add(typer: Any, a: Any, b: Any, c: Any) -> Any:
 
 @_intrinsic
 def add_outer(
-    typer: Any, array: Any, position: Any, stride: Any, last: Any, row: Any, tile: Any
+    typer: Any,
+    array: Any,
+    position: Any,
+    stride: Any,
+    last: Any,
+    row: Any,
+    tile: Any,
+    gaps: Any,
 ) -> Any:
-    """Add `array[position + min(k, last) * stride] * row` to each `tile[k]`."""
+    """Add `array[position + min(k, last) * stride] * row` to each `tile[k]`.
+
+    A NaN in the array counts as zero, unless `gaps` is None, which is faster.
+    """
     fused = _builtin("fmuladd", row)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start = _address(context, builder, signature, args)
-        _, _, stride, last, row_value, tile_value = args
+        _, _, stride, last, row_value, tile_value, _ = args
         vectors, updated = cgutils.unpack_tuple(builder, row_value), []
         for k, sums in enumerate(cgutils.unpack_tuple(builder, tile_value)):
             place = last.type(k)
             place = builder.select(builder.icmp_signed("<", last, place), last, place)
             cell = builder.load(builder.gep(start, [builder.mul(place, stride)]))
             cell = _repeat(builder, cell, row.width)
+            if not isinstance(gaps, types.NoneType):
+                is_number = builder.fcmp_ordered("==", cell, cell)
+                cell = builder.select(is_number, cell, cell.type(None))
             pairs = zip(vectors, cgutils.unpack_tuple(builder, sums), strict=True)
             new = [fused(builder, cell, *pair) for pair in pairs]
             updated.append(cgutils.pack_array(builder, new))
         return context.make_tuple(builder, tile, updated)
 
-    return tile(array, position, types.intp, types.intp, row, tile), generate
+    return tile(array, position, types.intp, types.intp, row, tile, gaps), generate
 
 
 @_intrinsic

@@ -105,9 +105,18 @@ def mark_observed(tile: Any, tables: Any) -> Any:
     return namespace(tile).astype(tile == tile, tile.dtype)
 
 
+@kernel
+def _keep_observed(cells: Array, model: Array) -> None:
+    for i in range(len(cells)):
+        # Adding zero keeps LLVM from using masked stores, which are slow on AMD.
+        model[i] = (cells[i] if cells[i] == cells[i] else model[i]) + 0.0
+
+
 def fill_from_model(tile: Any, factors: Sequence[Array]) -> Any:
     """Replace NaN by the CP model's value."""
     xp = namespace(tile)
+    if xp is np and not np.isnan(tile.min()):
+        return tile
     last = int(np.argmax(tile.shape))
     if xp is np and tile.shape[fastest := int(np.argmin(tile.strides))] >= 16:
         last = fastest
@@ -118,6 +127,9 @@ def fill_from_model(tile: Any, factors: Sequence[Array]) -> Any:
     flat = xp.reshape(rows, (prod(rows.shape[:-1]), rows.shape[-1]))
     model = flat @ beside(tile, factors[last]).T
     model = xp.moveaxis(xp.reshape(model, (*rows.shape[:-1], -1)), -1, last)
+    if xp is np and model.flags.c_contiguous:
+        _keep_observed(np.ascontiguousarray(tile).ravel(), model.ravel())
+        return model
     return xp.where(xp.isnan(tile), model, tile)
 
 # %% ../../nbs/api/tensor/steps.ipynb #62b6a1c4

@@ -20,7 +20,7 @@ from ..contracts import Array
 from .jobs import Job, Piece
 from .packing import unpack
 from .threads import thread_imap
-from .tiled import TiledTensor, prepare
+from .tiled import HostTensor, work_on
 from .windows import Window, cut, slowest_first, visits
 
 # %% ../../nbs/api/tensor/streamed.ipynb #54e483e0
@@ -81,7 +81,7 @@ def refuse_to_load(purpose: str, kind: str, remedy: str) -> ValueError:
 
 # %% ../../nbs/api/tensor/streamed.ipynb #3ff8084b
 @dataclass(eq=False, repr=False)
-class StreamedTensor(TiledTensor):
+class StreamedTensor(HostTensor):
     """An array that is sliced into NumPy tiles."""
 
     def _is_plain(self) -> bool:
@@ -93,7 +93,8 @@ class StreamedTensor(TiledTensor):
         shape = tuple(self.array.shape)
         # Tiles that need a copy are smaller, to bound the memory in use.
         size = prod(shape)
-        is_view = self._is_plain() and not job.whole and not self._zero_gaps(job)
+        copies = job.whole or (self._zero_gaps(job) and not job.contracts)
+        is_view = self._is_plain() and not copies
         cells = min(size // 15, 2**23) if is_view else min(size // 60, 2**21)
         order, chunks = slowest_first(self.array), stored_chunks(self.array)
         return cut(shape, max(cells, 2**18), order, job.whole, chunks)
@@ -108,13 +109,20 @@ class StreamedTensor(TiledTensor):
             tile = tile[(slice(None),) * mode + (picks[mode],)]
         return as_floats(tile)
 
+    def _is_complete(self, window: Window) -> bool:
+        """Tell whether the slices' counts, if known, rule out a gap in the window."""
+        return "moments" in vars(self) and any(
+            (m.counts[side] == self.size // len(m.counts)).all()
+            for m, side in zip(self.moments, window, strict=True)
+        )
+
     def _gather(self, job: Job) -> list[Array]:
         zero_gaps = self._zero_gaps(job)
 
         def work(visit: Any) -> list[Piece]:
             stored, window, picks = visit
-            tile = prepare(self._read(stored, picks), window, self.chain, zero_gaps)
-            return job(tile, window)
+            has_gaps = zero_gaps and not self._is_complete(window)
+            return work_on(self._read(stored, picks), window, self.chain, has_gaps, job)
 
         results = thread_imap(work, visits(self._windows(job), self.indices))
         return job.assemble(self.shape, (piece for some in results for piece in some))
