@@ -24,6 +24,7 @@ docs: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/reading.py
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/accuracy.py
