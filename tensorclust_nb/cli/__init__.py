@@ -134,6 +134,7 @@ def fit(
     symmetric: Annotated[
         str | None, _fitting("Modes to tie; false unties --nodes.", "A,B")
     ] = None,
+    adjust: Annotated[str | None, _fitting("Covariates to take out.", "A,B")] = None,
 ) -> None:
     """Cluster the tensor in a file; write clusters.csv, report.html and the model."""
     from tensorclust_nb.cli import jobs

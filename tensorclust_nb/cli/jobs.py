@@ -13,6 +13,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +36,14 @@ from tensorclust_nb.results.summary import (
     mode_heading,
     printable,
     settings,
+    text_summary,
 )
 from ..results.tables import as_text
 
 # %% ../../nbs/api/cli/jobs.ipynb #ff15c1f0
 _FITTING = (
     *("modes", "n_clusters", "rank", "lam", "algorithm", "metric"),
-    *("epsilon", "alpha", "max_clusters", "symmetric"),
+    *("epsilon", "alpha", "max_clusters", "symmetric", "adjust"),
 )
 _READING = (
     *("variable", "sheet", "modes", "values", "layout", "header", "decimal"),
@@ -73,7 +75,10 @@ def build_model(method: str, given: dict[str, Any], others: list[str]) -> Any:
         options[name.replace("-", "_")] = text
     if unknown := sorted(set(options) - set(known)):
         raise ValueError(f"{method} has no {unknown[0]}. It takes {', '.join(known)}.")
-    return model.set_params(**{name: _parse(text) for name, text in options.items()})
+    values = {name: _parse(text) for name, text in options.items()}
+    if "adjust" in options:  # names of columns, even if they look like numbers
+        values["adjust"] = [name.strip() for name in options["adjust"].split(",")]
+    return model.set_params(**values)
 
 # %% ../../nbs/api/cli/jobs.ipynb #b7c75736
 def _as_options(message: str) -> str:
@@ -190,7 +195,8 @@ def fit_file(
             stack.enter_context(client(scheduler))
             X = X if X.chunks else X.chunk("auto")
         stack.enter_context(_shown_warnings(cautions))
-        typer.echo(str(model.fit(X)))
+        # The warnings have just been shown, on standard error.
+        typer.echo(text_summary(replace(result_of(model.fit(X)), warnings=())))
         _write(model, X, f"Clusters in {_title(files)}", cautions, out, overwrite)
 
 # %% ../../nbs/api/cli/jobs.ipynb #5a99abc1

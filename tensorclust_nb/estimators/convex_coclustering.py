@@ -80,6 +80,9 @@ class ConvexCoClustering(CheckerboardEstimator):
         The most steps at one γ.
     max_clusters : int
         The most groups that a search may give a mode. Reaching it gives a warning.
+    adjust : str or list of str, optional
+        Covariates, which are coordinates of X, whose effect is taken out first. The
+        fitted attributes then describe the adjusted data.
     n_jobs : int, optional
         The number of threads. By default, one per core.
     random_state : int, Generator or None
@@ -125,6 +128,7 @@ class ConvexCoClustering(CheckerboardEstimator):
         tol: float | None = None,
         max_iter: int = 5000,
         max_clusters: int = 20,
+        adjust: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -135,6 +139,7 @@ class ConvexCoClustering(CheckerboardEstimator):
         self.tol = tol
         self.max_iter = max_iter
         self.max_clusters = max_clusters
+        self.adjust = adjust
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -50,6 +50,9 @@ class DynamicTensorClustering(FactorEstimator):
         The random starts, and the most sweeps, for each component.
     max_rank, max_clusters : int
         Limits of the searches. Reaching one gives a warning.
+    adjust : str or list of str, optional
+        Covariates, which are coordinates of X, whose effect is taken out first. The
+        fitted attributes then describe the adjusted data.
     n_jobs : int, optional
         The number of threads. By default, one per core.
     device : str, optional
@@ -90,6 +93,7 @@ class DynamicTensorClustering(FactorEstimator):
         max_iter: int = 200,
         max_rank: int = 20,
         max_clusters: int = 20,
+        adjust: Any = None,
         n_jobs: int | None = None,
         device: str | None = None,
         random_state: Any = 0,
@@ -108,6 +112,7 @@ class DynamicTensorClustering(FactorEstimator):
         self.max_iter = max_iter
         self.max_rank = max_rank
         self.max_clusters = max_clusters
+        self.adjust = adjust
         self.n_jobs = n_jobs
         self.device = device
         self.random_state = random_state

@@ -78,6 +78,9 @@ class HeterogeneousTucker(ComparisonEstimator):
         The most rounds over the modes.
     max_clusters : int
         The limit of the search for a count. Reaching it gives a warning.
+    adjust : str or list of str, optional
+        Covariates, which are coordinates of X, whose effect is taken out first. The
+        fitted attributes then describe the adjusted data.
     n_jobs : int, optional
         The number of threads. By default, one per core.
     random_state : int, Generator or None
@@ -126,6 +129,7 @@ class HeterogeneousTucker(ComparisonEstimator):
         clusterer: Any = "kmeans",
         max_iter: int = 100,
         max_clusters: int = 20,
+        adjust: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -136,6 +140,7 @@ class HeterogeneousTucker(ComparisonEstimator):
         self.clusterer = clusterer
         self.max_iter = max_iter
         self.max_clusters = max_clusters
+        self.adjust = adjust
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -53,6 +53,9 @@ class MCAM(PartitionEstimator):
     clusterer : str or callable
         The back end that clusters the affinity's rows when a count is given, or
         "spectral" to cut the affinity graph as the authors do.
+    adjust : str or list of str, optional
+        Covariates, which are coordinates of X, whose effect is taken out first. The
+        fitted attributes then describe the adjusted data.
     random_state : int, Generator or None
         The seed.
 
@@ -84,6 +87,7 @@ class MCAM(PartitionEstimator):
         affinity: str = "all",
         columns: Columns = "raw",
         clusterer: Any = "kmeans",
+        adjust: Any = None,
         random_state: Any = 0,
     ) -> None:
         self.n_clusters = n_clusters
@@ -92,6 +96,7 @@ class MCAM(PartitionEstimator):
         self.affinity = affinity
         self.columns = columns
         self.clusterer = clusterer
+        self.adjust = adjust
         self.random_state = random_state
 
     def fit(self, X: Any, y: None = None) -> Self:

@@ -50,6 +50,9 @@ class MultiCluster(FactorEstimator):
         The most sweeps for one term.
     max_rank, max_clusters : int
         Limits of the searches. Reaching one gives a warning.
+    adjust : str or list of str, optional
+        Covariates, which are coordinates of X, whose effect is taken out first. The
+        fitted attributes then describe the adjusted data.
     n_jobs : int, optional
         The number of threads. By default, one per core.
     random_state : int, Generator or None
@@ -96,6 +99,7 @@ class MultiCluster(FactorEstimator):
         max_iter: int = 500,
         max_rank: int = 30,
         max_clusters: int = 20,
+        adjust: Any = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -108,6 +112,7 @@ class MultiCluster(FactorEstimator):
         self.max_iter = max_iter
         self.max_rank = max_rank
         self.max_clusters = max_clusters
+        self.adjust = adjust
         self.n_jobs = n_jobs
         self.random_state = random_state
 

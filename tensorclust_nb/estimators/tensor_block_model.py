@@ -69,6 +69,9 @@ class TensorBlockModel(CheckerboardEstimator):
         The most rounds over the modes from one start.
     max_clusters : int
         The limit of the search for a count. Reaching it gives a warning.
+    adjust : str or list of str, optional
+        Covariates, which are coordinates of X, whose effect is taken out first. The
+        fitted attributes then describe the adjusted data.
     n_jobs : int, optional
         The number of threads. By default, one per core.
     device : str, optional
@@ -111,6 +114,7 @@ class TensorBlockModel(CheckerboardEstimator):
         n_init: int = 5,
         max_iter: int = 50,
         max_clusters: int = 20,
+        adjust: Any = None,
         n_jobs: int | None = None,
         device: str | None = None,
         random_state: Any = 0,
@@ -123,6 +127,7 @@ class TensorBlockModel(CheckerboardEstimator):
         self.n_init = n_init
         self.max_iter = max_iter
         self.max_clusters = max_clusters
+        self.adjust = adjust
         self.n_jobs = n_jobs
         self.device = device
         self.random_state = random_state

@@ -26,7 +26,6 @@ from ..results import descriptions
 from tensorclust_nb.results.descriptions import (
     fitted_tensor,
     membership,
-    ratio,
     sums_and_counts,
 )
 from tensorclust_nb.results.records import (
@@ -35,8 +34,11 @@ from tensorclust_nb.results.records import (
     Result,
     result_of,
 )
+from ..results.sampling import ratio
 from ..results.tables import item_names
+from ..results.units import on_one_scale
 from ..tensor.inputs import resolve_modes
+from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/plots/data.ipynb #d5174901
 def _other_mode(result: Result, mode: int, argument: str, other: Any) -> int:
@@ -53,12 +55,14 @@ def _other_mode(result: Result, mode: int, argument: str, other: Any) -> int:
 _MOST_PANELS = 8
 
 
-def _title(clusters: list[str]) -> str:
-    return f"cluster {clusters[0]}" if len(clusters) == 1 else ", ".join(clusters)
+def _title(parts: list[str]) -> str:
+    if len(parts) == 1:
+        return parts[0]
+    return ", ".join(part.removeprefix("cluster ") for part in parts)
 
 
 def _panels(
-    result: Result, rest: list[int]
+    result: Result, rest: list[int], features: int | None
 ) -> tuple[list[list[Array]], list[str], str]:
     """Return each panel's items in the remaining modes, its title, and a caption."""
     names = [plain(result.mode_names[k]) for k in rest]
@@ -68,10 +72,16 @@ def _panels(
         caption = f"Mean over the block's items of {' and '.join(names)}"
         return [[block[k] for k in rest] for block in blocks], titles, caption
     groups, split, pooled, count = [], [], [], 1
+    if features is not None and features in rest:
+        count = result.shape[features] if result.shape[features] <= _MOST_PANELS else 1
+    apart = features if count > 1 else None
     for k, name in zip(rest, names, strict=True):
         clusters = result.members(k)
-        if 1 < len(clusters) <= _MOST_PANELS // count:
-            groups.append([(str(c), items) for c, items in enumerate(clusters)])
+        if k == apart:
+            titles = item_names(result, k, items := np.arange(result.shape[k]))
+            groups.append([(plain(titles[i], 16), items[[i]]) for i in items])
+        elif 1 < len(clusters) <= _MOST_PANELS // count:
+            groups.append([(f"cluster {c}", v) for c, v in enumerate(clusters)])
             count *= len(clusters)
             split.append(name)
         else:
@@ -83,7 +93,7 @@ def _panels(
     return (
         [[items for _, items in panel] for panel in panels],
         [_title([label for label, _ in panel if label]) for panel in panels],
-        f"Mean {', '.join(phrases)}" if rest else "",
+        f"Mean {', '.join(phrases)}" if phrases else "",
     )
 
 # %% ../../nbs/api/plots/data.ipynb #efbbd8b0
@@ -93,20 +103,25 @@ def heatmap(
     mode: int | str | None = None,
     columns: Any = None,
     ax: Axes | None = None,
+    *,
+    scale: Any = "auto",
 ) -> Axes:
     """Draw the fitted `X` with its items sorted by cluster.
 
     `mode` gives the rows, and `columns` the columns: by default, the longest other
     mode. The remaining modes are averaged within their clusters, one panel for each.
+    `scale` is the mode whose items are standardised: by default, one whose items
+    differ in scale. None keeps the data's units.
     """
     result = result_of(model)
     tensor, mode = fitted_tensor(result, X), result.pick_mode(mode)
+    scaled = on_one_scale(result, tensor, mode, scale)
     other = _other_mode(result, mode, "columns", columns)
     rest = [k for k in range(tensor.ndim) if k not in (mode, other)]
-    panels, titles, caption = _panels(result, rest)
+    panels, titles, caption = _panels(result, rest, scaled.mode)
     rows, across = ordering(result, mode), ordering(result, other, 800 // len(panels))
     kept = {mode: np.sort(rows.items), other: np.sort(across.items)}
-    tensor, pictures = tensor.take([kept.get(k) for k in range(tensor.ndim)]), []
+    tensor, pictures = scaled.tensor.take([kept.get(k) for k in range(tensor.ndim)]), []
     for panel in panels:
         bases = {
             k: membership([v], tensor.shape[k])
@@ -119,7 +134,7 @@ def heatmap(
         at = (np.searchsorted(kept[o.mode], o.items) for o in (rows, across))
         pictures.append(matrix[np.ix_(*at)])
     ax, width = axes(ax, (9, 5)), len(across.items)
-    image(ax, np.hstack(pictures), "mean" if rest else "value")
+    image(ax, np.hstack(pictures), scaled.label("mean" if caption else "value"))
     label_items(ax, "y", result, rows)
     label_items(ax, "x", result, across, len(panels))
     above: dict[str, Any] = {"ha": "center", "va": "bottom", "transform": ax.transAxes}
@@ -131,8 +146,10 @@ def heatmap(
     return ax
 
 # %% ../../nbs/api/plots/data.ipynb #2ce1118b
-def _profiles(result: Result, X: Any, mode: int, along: int) -> dict[int, Array]:
-    tensor, curves = fitted_tensor(result, X), {}
+def _profiles(
+    result: Result, tensor: Tensor, mode: int, along: int
+) -> dict[int, Array]:
+    curves = {}
     if isinstance(result, BlockResult) and result.clusters:
         selections = dict(enumerate(map(list, result.clusters)))
     else:
@@ -166,15 +183,20 @@ def profiles(
     mode: int | str | None = None,
     along: Any = None,
     ax: Axes | None = None,
+    *,
+    scale: Any = "auto",
 ) -> Axes:
     """Draw the mean of each cluster of `mode` along another mode of the fitted `X`.
 
     By default `along` is the longest other mode.
+    `scale` is the mode whose items are standardised: by default, one whose items
+    differ in scale. None keeps the data's units.
     """
     result = result_of(model)
     mode = result.pick_mode(mode)
     along = _other_mode(result, mode, "along", along)
-    curves, ax = _profiles(result, X, mode, along), axes(ax, (8, 4))
+    scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
+    curves, ax = _profiles(result, scaled.tensor, mode, along), axes(ax, (8, 4))
     places = _continuous(result.item_names[along], result.shape[along])
     order = ordering(result, along)
     if result.item_names[along] is None and len(order.edges) > 2:
@@ -189,7 +211,7 @@ def profiles(
         label_items(ax, "x", result, order, dividers="0.85")
     else:
         ax.set_xlabel(plain(result.mode_names[along]))
-    ax.set_ylabel("mean")
+    ax.set_ylabel(scaled.label("mean"))
     kind = (
         "block"
         if isinstance(result, BlockResult)
@@ -201,15 +223,28 @@ def profiles(
 
 # %% ../../nbs/api/plots/data.ipynb #db4f38db
 def mean_slices(
-    model: Model, X: Any, mode: int | str | None = None, ax: Axes | None = None
+    model: Model,
+    X: Any,
+    mode: int | str | None = None,
+    ax: Axes | None = None,
+    *,
+    scale: Any = "auto",
 ) -> Axes:
-    """Draw the mean slices of a mode's first 20 clusters, for a three-way `X`."""
+    """Draw the mean slices of a mode's first 20 clusters, for a three-way `X`.
+
+    `scale` is the mode whose items are standardised: by default, one whose items
+    differ in scale. None keeps the data's units.
+    """
     result = result_of(model)
-    means = descriptions.mean_slices(result, X, mode)[:20]
+    mode = result.pick_mode(mode)
+    scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
+    means = descriptions.mean_slices(result, scaled.tensor, mode)[:20]
+    if means.ndim == 3 and scaled.mode == max({0, 1, 2} - {mode}):
+        means = means.transpose(..., means.dims[1])  # Rows have room for names.
     if means.ndim != 3 or not len(means):
         raise ValueError("This plot needs a three-way tensor with a cluster to show.")
     count, height, width = means.shape
-    across = min(count, 5)
+    across = -(-count // -(-count // 5))  # rows of at most five, evenly filled
     top, gap = max(height // 6, 2), max(width // 12, 1)
     sheet = np.full(
         (-(-count // across) * (height + top), across * (width + gap)), np.nan
@@ -221,7 +256,7 @@ def mean_slices(
         blank[y : y + height, x : x + width] = 0
         title = f"{result.noun} {k}"
         ax.text(x + width / 2, y, title, ha="center", va="bottom", fontsize=9)
-    image(ax, sheet, "mean")
+    image(ax, sheet, scaled.label("mean"))
     # White between the tiles, so that grey still means a missing cell.
     white = np.dstack([np.ones((*blank.shape, 3)), blank])
     extent = (0, sheet.shape[1], sheet.shape[0], 0)

@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.patheffects import withStroke
@@ -26,8 +27,12 @@ from tensorclust_nb.plots.common import (
     plain,
     required,
 )
+from ..results.associations import MOST_CODES, find_covariates
+from ..results.covariates import as_numbers, is_categorical
+from ..results.names import as_text
 from tensorclust_nb.results.records import (
     Model,
+    Result,
     result_of,
 )
 from ..results.tables import item_names, list_items
@@ -92,11 +97,78 @@ def _annotate(ax: Axes, points: Array, names: list[str], **style: Any) -> None:
         ax.annotate(name, point, (6 * side, rise), textcoords="offset points", **style)
 
 # %% ../../nbs/api/plots/geometry.ipynb #4f932196
+_KIND_COLOURS = (
+    "#332288",
+    "#ddaa33",
+    "#44aa99",
+    "#cc6677",
+    "#88ccee",
+    "#882255",
+    "#999933",
+)
+_KIND_SHAPES = "os^Dv"
+_MOST_KINDS = 20
+
+
+def _by_covariate(
+    ax: Axes, points: Array, size: float, name: str, values: Array
+) -> None:
+    known = pd.notna(values)
+    style: dict[str, Any] = {"s": size, "lw": 0, "rasterized": True}
+    if not known.all():
+        ax.scatter(*points[~known].T, color="0.8", label="missing", **style)
+    points, values = points[known], values[known]
+    if not is_categorical(values, MOST_CODES):
+        drawn = ax.scatter(points[:, 0], points[:, 1], c=as_numbers(values), **style)
+        bar = ax.figure.colorbar(drawn, ax=ax, label=plain(name), shrink=0.7)
+        if values.dtype.kind in "Mm":
+            ends = np.array([values.min(), values.max()])
+            bar.set_ticks(as_numbers(ends).tolist(), labels=as_text(ends))
+        return
+    kinds = pd.Series(as_text(values))
+    common = sorted(kinds.value_counts().index[:_MOST_KINDS])
+    if (rare := ~kinds.isin(common)).any():
+        ax.scatter(*points[rare].T, color="0.5", label="others", **style)
+    for k, kind in enumerate(common):
+        style["color"] = _KIND_COLOURS[k % len(_KIND_COLOURS)]
+        style["marker"] = _KIND_SHAPES[k % len(_KIND_SHAPES)]
+        # matplotlib leaves out a label that starts with an underscore.
+        ax.scatter(*points[kinds == kind].T, label=f" {plain(kind, 18)}", **style)
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    ax.legend(
+        title=plain(name, 18),
+        frameon=False,
+        fontsize="small",
+        handletextpad=0,
+        **beside,
+    )
+
+
+def _colouring(result: Result, mode: Any, color: Any) -> tuple[int, str, Array]:
+    if not isinstance(color, str | pd.DataFrame | dict) and not hasattr(color, "name"):
+        color = {"color": color}
+    mode, known = find_covariates(result, color, mode, "color")
+    if len(known) != 1:
+        raise ValueError(f"color must be one covariate; got {list(known)}.")
+    [(name, values)] = known.items()
+    return mode, name, values
+
+# %% ../../nbs/api/plots/geometry.ipynb #865218d8
 def embedding(
-    model: Model, mode: int | str | None = None, ax: Axes | None = None
+    model: Model,
+    mode: int | str | None = None,
+    ax: Axes | None = None,
+    *,
+    color: Any = None,
 ) -> Axes:
-    """Draw a mode's items on the two main axes of the space that they cluster in."""
+    """Draw a mode's items on the two main axes of the space that they cluster in.
+
+    `color` colours them by a covariate in place of their cluster: the name of a
+    coordinate, a series indexed by the items' names, or one value for each item.
+    """
     result = result_of(model)
+    if color is not None:
+        mode, name, values = _colouring(result, mode, color)
     mode = result.pick_mode(mode)
     rows, labels = (
         required(result, result.embeddings, "embeddings_", mode),
@@ -110,7 +182,11 @@ def embedding(
         faces[confidence[items] < 0.5] = 0
     size = np.clip(4000 / len(items), 4, 40)
     style: dict[str, Any] = {"edgecolors": edges, "lw": 0.8, "rasterized": True}
-    ax.scatter(points[:, 0], points[:, 1], size, faces, **style)
+    if color is None:
+        ax.scatter(points[:, 0], points[:, 1], size, faces, **style)
+        legend(ax, result, labels, hollow=not faces[:, 3].all())
+    else:
+        _by_covariate(ax, points, size, name, values[items])
     # One scale for both axes, so that distances on the page are true.
     box = np.array([ax.bbox.width, ax.bbox.height])
     half = 0.6 * box * ((np.ptp(points, axis=0) / box).max() or 1)
@@ -134,7 +210,6 @@ def embedding(
         f"{plain(result.mode_names[mode])}: the items as the model sees them",
         fontsize=10,
     )
-    legend(ax, result, labels, hollow=not faces[:, 3].all())
     return ax
 
 # %% ../../nbs/api/plots/geometry.ipynb #7e7ea098

@@ -14,8 +14,10 @@ import pandas as pd
 
 from .. import plots
 from .._files import PathLike, replacing
-from .page import Part, Section, cell, picture, render
-from ..results import descriptions, summary, tables
+from . import findings
+from .page import Part, Section, folded, picture, render, text
+from .studies import Study, details, has_curve, studies
+from ..results import descriptions, evidence, summary, tables
 from tensorclust_nb.results.records import (
     BlockResult,
     Model,
@@ -24,109 +26,100 @@ from tensorclust_nb.results.records import (
 )
 
 # %% ../../nbs/api/report/content.ipynb #bcbdd20e
-_WIDE, _HALF, _SMALL = (10.4, 5.2), (5.6, 4.6), (5.6, 3.2)
-_MOST_ROWS = 2000
+_MOST_CLUSTERS = 30
+_MOST_COMPONENTS = 10
 
 
-def _folded(caption: str, table: pd.DataFrame) -> Part:
-    if len(table) > _MOST_ROWS:
-        caption += f" (the first {_MOST_ROWS:,} of {len(table):,})"
-    return Part(caption, table=table.head(_MOST_ROWS), folded=True)
+def _meaning(study: Study) -> Iterator[Part]:
+    """Yield what sets one mode's clusters apart, and what they relate to."""
+    result, groups = study.result, study.result.members(study.mode)
+    if study.is_offer:
+        yield text(
+            f"This describes the split on offer, into {len(groups)}. Its clusters may "
+            "be no more than ranges of one population."
+        )
+    if phrases := findings.marker_phrases(study.markers):
+        rows = [
+            (k, len(items), phrases.get(k, "nothing clear"))
+            for k, items in enumerate(groups[:_MOST_CLUSTERS])
+        ]
+        heading = "what sets it apart (its median against the others')"
+        yield Part("", table=pd.DataFrame(rows, columns=[result.noun, "size", heading]))
+    yield from map(text, findings.relations(study.associations))
+
+
+def _findings(
+    result: Result, found: list[Study], cautions: list[str]
+) -> Iterator[Part]:
+    main = [study for study in found if study.is_main]
+    if isinstance(result, BlockResult):
+        for heading, _, table in summary.sections(result, limit=30):
+            yield Part(heading, table=table)
+        if not result.clusters:
+            yield text("No block stands out.")
+    else:
+        yield from (text(findings.groups_found(result, study.mode)) for study in main)
+    yield from (Part(message, style="warning") for message in cautions)
+    for study in main:
+        parts = list(_meaning(study))
+        if parts and len(main) > 1:
+            yield Part(result.mode_names[study.mode], style="heading")
+        yield from parts
 
 # %% ../../nbs/api/report/content.ipynb #ee96f54e
-def _overview(result: Result, X: Any) -> Iterator[Part]:
-    if isinstance(result, BlockResult):
-        for heading, table in summary.sections(result, limit=30):
-            yield Part(heading, table=table)
-    caption = "The data, with the items sorted by cluster. Grey cells are missing."
-    yield picture(caption, _WIDE, plots.heatmap, result, X)
-    means = descriptions.block_means(result, X)
-    if len(means):
-        yield _folded(
+def _is_rescaled(result: Result) -> bool:
+    return result.parameters.get("scale") is not None or bool(
+        result.parameters.get("log1p")
+    )
+
+
+def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
+    if facts := ", ".join(summary.settings(result)):
+        yield text(f"{result.method}: {facts}.")
+    if features is not None and result.factors and not _is_rescaled(result):
+        yield text(
+            "The components model the data as given, so they and the variance mostly "
+            f"reflect the largest items of {result.mode_names[features]}. To weigh "
+            f"those equally, standardise them before the fit."
+        )
+    for key, name in [("rank", "the rank"), ("lam", "λ, the strength of the fusion,")]:
+        if has_curve(result, key):
+            yield picture(
+                f"How {name} was chosen.", (5.6, 3.2), plots.selection, result, key
+            )
+    if (result.factors or result.loadings) and len(
+        top := tables.top_items(result, top=3)
+    ):
+        top["name"] = [
+            f"{findings.brief(row.name)} ({row.loading:.2f})"
+            for row in top.itertuples()
+        ]
+        top = top[top["component"] < _MOST_COMPONENTS].rename(columns={"mode": ""})
+        wide = (
+            top.groupby(["component", ""], sort=False)["name"].agg("\n".join).unstack()
+        )
+        caption = "The top items of the leading components, with their loadings"
+        yield folded(caption, wide.fillna("").reset_index(allow_duplicates=True))
+    if len(means := descriptions.block_means(result, X)) > 1:
+        if "standardised" in means:
+            means = means[["standardised", "cells"]].set_axis(
+                ["standardised mean", "cells"], axis=1
+            )
+        yield folded(
             "The mean of every block", means.reset_index(allow_duplicates=True)
         )
 
 
-def _distinctions(result: Result, X: Any, mode: int) -> pd.DataFrame:
-    """Return a row per cluster, with a column for each other mode."""
-    found = descriptions.describe(result, X, mode)
-    found["text"] = [
-        f"{row.name} ({cell(row.mean)} against {cell(row.elsewhere)})"
-        for row in found.itertuples()
-    ]
-    table = found.groupby(["cluster", "mode"], sort=False).text.agg("\n".join).unstack()
-    return table.reset_index(allow_duplicates=True).fillna("").head(60)
-
-
-def _clusters(result: Result, X: Any, mode: int) -> Iterator[Part]:
-    name, groups = result.mode_names[mode], result.members(mode)
-    if not isinstance(result, BlockResult):
-        table = tables.cluster_table(result, limit=20)
-        table = table[table["mode"] == name].drop(columns="mode")
-        caption = (
-            "Stability is how well a cluster holds together under resampling, "
-            "and confidence how often its items stay in it. Both run from 0 to 1."
-        )
-        has_trust = result.stability.get(mode) is not None
-        yield Part(caption if has_trust else "", table=table.head(_MOST_ROWS))
-    if groups and len(groups[0]) < result.shape[mode]:
-        if len(table := _distinctions(result, X, mode)):
-            caption = (
-                "What sets each cluster apart: where it differs most from the other "
-                "items, with its mean against theirs. Where the two are close, the "
-                "difference is in the pattern over the remaining modes."
-            )
-            yield Part(caption, table=table)
-        sides = [n for k, n in enumerate(result.shape) if k != mode]
-        if len(sides) == 2 and max(sides) <= 400 and len(groups) > 1:
-            size = (10.4, 0.6 + 2.2 * min(-(-len(groups) // 5), 4))
-            caption = "Each cluster's mean slice, with the items in their own order."
-            yield picture(caption, size, plots.mean_slices, result, X, mode)
-        caption, modes = "Each cluster's mean along another mode.", [mode]
-        if isinstance(result, BlockResult):
-            caption = "The mean of each item, over a block's items in the other modes."
-            modes = [int(mode == 0), mode]
-        yield picture(caption, (10.4, 3.8), plots.profiles, result, X, *modes)
-
-# %% ../../nbs/api/report/content.ipynb #6fe15e26
-def _has_curve(result: Result, key: str) -> bool:
-    choice = result.selections.get(key)
-    return choice is not None and len(choice.candidates) > 1
-
-
-def _evidence(result: Result, mode: int) -> Iterator[Part]:
-    tall = (5.6, max(4.6, 0.16 * min(result.shape[mode], 40)))
-    if mode in result.embeddings and result.shape[mode] > 2:
-        caption = "The items as the model sees them. Hollow points are uncertain."
-        yield picture(caption, tall, plots.embedding, result, mode)
-    if mode in result.hierarchies and len(result.hierarchies[mode].linkage):
-        caption = "Coarser and finer groups than the chosen ones."
-        yield picture(caption, tall, plots.hierarchy, result, mode)
-    if _has_curve(result, f"count_{mode}"):
-        caption = "How the number of clusters was chosen."
-        yield picture(caption, _SMALL, plots.selection, result, "count", mode)
-    if mode in result.factors and result.factors[mode].size:
-        caption = "Each item's loading on each component of the fit."
-        size = _SMALL if _has_curve(result, f"count_{mode}") else _HALF
-        yield picture(caption, size, plots.factors, result, mode)
-    if mode in result.directions and mode in result.scores:
-        caption = "How alike each pair of slices is."
-        yield picture(caption, _HALF, plots.similarity, result, mode)
-        caption = "Each slice's summed similarity. Coloured slices are in a block."
-        yield picture(caption, _HALF, plots.scores, result, mode)
-
-
-def _method(result: Result) -> Iterator[Part]:
-    for key, name in [("rank", "the rank"), ("lam", "λ, the strength of the fusion,")]:
-        if _has_curve(result, key):
-            yield picture(
-                f"How {name} was chosen.", _SMALL, plots.selection, result, key
-            )
+def _methods(result: Result, found: list[Study], X: Any) -> Iterator[Part]:
+    used = [t for s in found for t in s.associations.dropna(subset="p_value")["test"]]
+    yield text(findings.methods_paragraph(result, sorted(set(used))))
+    if reading := getattr(X, "attrs", {}).get("reading"):
+        yield Part(f"How the file was read: {reading}.")
     given = result.parameters.items()
     arguments = ", ".join(f"{k}={getattr(v, '__name__', repr(v))}" for k, v in given)
     yield Part(f"{result.method}({arguments})")
 
-# %% ../../nbs/api/report/content.ipynb #579bd022
+# %% ../../nbs/api/report/content.ipynb #b14da729
 def write_report(
     model: Model,
     X: Any,
@@ -134,7 +127,7 @@ def write_report(
     title: str | None = None,
     cautions: Sequence[str] = (),
 ) -> None:
-    """Write a fitted model's clusters, their meaning and the evidence as one HTML file.
+    """Write a fitted model's findings, evidence and methods as one HTML file.
 
     Parameters
     ----------
@@ -150,28 +143,22 @@ def write_report(
         Sentences to show prominently, before the model's own `warnings_`.
     """
     result = result_of(model)
-    sections = [Section("Overview", list(_overview(result, X)))]
-    items = tables.item_table(result)
-    for mode in result.modes:
-        name = result.mode_names[mode]
-        listed = items[items["mode"] == name].drop(columns="mode")
-        listed = listed.sort_values(
-            "cluster", key=lambda c: c.mask(c < 0), kind="stable"
-        )
-        parts = [*_clusters(result, X, mode), *_evidence(result, mode)]
-        heading = (
-            name
-            if isinstance(result, BlockResult)
-            else summary.mode_heading(result, mode)
-        )
-        sections.append(Section(heading, [*parts, _folded("Every item", listed)]))
-    sections.append(Section("Method", list(_method(result))))
-    facts = ", ".join(summary.settings(result))
-    lead = [summary.headline(result) + (f": {facts}." if facts else ".")]
-    if reading := getattr(X, "attrs", {}).get("reading"):
-        lead.append(f"How the file was read: {reading}.")
-    footer = f"Made with tensorclust_nb {version('tensorclust_nb')}."
+    found = studies(result, X)
     shown = list(dict.fromkeys([*cautions, *result.warnings]))
-    page = render(title or "Tensor clusters", lead, shown, sections, footer)
+    sections = [Section("Findings", list(_findings(result, found, shown)))]
+    for study in found:
+        heading, mode = result.mode_names[study.mode], study.mode
+        if not isinstance(result, BlockResult):
+            heading = summary.mode_heading(result, mode)
+        remarks = [] if study.is_main else evidence.verdict(result, mode)
+        remarks += evidence.treatment(result, mode)
+        parts = [text(" ".join(remarks))] if remarks else []
+        sections.append(Section(heading, [*parts, *details(result, study, X)]))
+    sections.append(Section("The model", list(_model(result, found[0].scaled.mode, X))))
+    sections.append(Section("Methods", list(_methods(result, found, X))))
+    footer = f"Made with tensorclust_nb {version('tensorclust_nb')}."
+    page = render(
+        title or "Tensor clusters", [summary.headline(result)], sections, footer
+    )
     with replacing(path) as file:
         file.write(page.encode(errors="replace"))

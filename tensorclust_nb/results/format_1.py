@@ -25,6 +25,7 @@ def convert(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return today's fitted attributes, and those that a user had added."""
     since = {"warnings_": list[str](), "degrees_": None}
+    since |= {"covariates_": None, "adjustments_": list[Any]()}
     state = {name: since[name] for name in since if name in declared} | state
     added = {name: state.pop(name) for name in list(state) if name not in declared}
     return state, added

@@ -8,13 +8,14 @@ __all__ = ['Result', 'PartitionResult', 'BlockResult', 'Model', 'result_of']
 # %% ../../nbs/api/results/records.ipynb #397f781e
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from ..clustering.hierarchy import Hierarchy
-from ..contracts import Array, Block, Selection
+from ..contracts import Array, Block, Selection, whole_number
+from .adjustment import Adjustment
 from ..tensor.inputs import resolve_modes
 
 # %% ../../nbs/api/results/records.ipynb #83abf818
@@ -40,6 +41,8 @@ class Result(ABC):
     item_names: Sequence[Array | None]
     modes: Sequence[int]  # those that have clusters
     warnings: Sequence[str] = ()
+    covariates: Mapping[int, Mapping[str, Array]] = _by_mode()
+    adjustments: Sequence[Adjustment] = ()
 
     rank: int | Sequence[int] | None = None
     lam: float | Sequence[float] | None = None
@@ -114,6 +117,22 @@ class PartitionResult(Result):
         if (labels := self.mode_labels.get(mode)) is None:
             return []
         return [np.flatnonzero(labels == k) for k in range(labels.max() + 1)]
+
+    def at_count(self, mode: int, count: int) -> Self:
+        """Return the record with a mode's hierarchy cut into `count` clusters."""
+        if whole_number("n_clusters", count) == len(self.members(mode)):
+            return self
+        if (tree := self.hierarchies.get(mode)) is None or count > tree.n_leaves:
+            raise ValueError(
+                f"This {self.method} has no hierarchy with {count} clusters of "
+                f"{self.mode_names[mode]!r}. Fit again with n_clusters={count}."
+            )
+        return replace(
+            self,
+            mode_labels={**self.mode_labels, mode: tree.cut(count)},
+            confidence={k: v for k, v in self.confidence.items() if k != mode},
+            stability={k: v for k, v in self.stability.items() if k != mode},
+        )
 
 # %% ../../nbs/api/results/records.ipynb #7b1ec2c5
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -13,6 +13,7 @@ from html import escape
 import numpy as np
 import pandas as pd
 
+from .evidence import no_split, treatment, verdict, was_given
 from tensorclust_nb.results.records import (
     BlockResult,
     PartitionResult,
@@ -63,6 +64,10 @@ def mode_heading(result: Result, mode: int) -> str:
     text = f"{result.mode_names[mode]}: {counted(len(result.members(mode)), 'cluster')}"
     if not isinstance(result, PartitionResult):
         return text
+    if no_split(result, mode):
+        return f"{result.mode_names[mode]}: no split detected"
+    if was_given(result, "count", mode):
+        text += ", as given"
     if result.metric.get(mode) == "cosine" and len(result.members(mode)) > 1:
         text += ", by pattern and not size"
     if others := list(result.alternative_counts.get(mode) or ()):
@@ -70,24 +75,27 @@ def mode_heading(result: Result, mode: int) -> str:
     return text
 
 
-def sections(result: Result, limit: int) -> list[tuple[str, pd.DataFrame]]:
-    """Return a heading and a table for each clustered mode, or for each block."""
+def sections(result: Result, limit: int) -> list[tuple[str, list[str], pd.DataFrame]]:
+    """Return a heading, remarks and a table for each clustered mode, or each block."""
     table = cluster_table(result, limit)
     if not isinstance(result, BlockResult):
         return [
             (
                 mode_heading(result, mode),
+                [*verdict(result, mode), *treatment(result, mode)],
                 table[table["mode"] == result.mode_names[mode]].drop(columns="mode"),
             )
             for mode in result.modes
         ]
-    parts = []
+    parts: list[tuple[str, list[str], pd.DataFrame]] = []
     for k, block in enumerate(result.clusters):
         heading = f"Block {k}: {' × '.join(str(len(items)) for items in block)}"
         if result.strengths is not None and result.z_scores is not None:
             strength, z = rounded(result.strengths[k]), result.z_scores[k]
             heading += f", strength {strength}, z = {z:.1f}"
-        parts.append((heading, table[table["cluster"] == k].drop(columns="cluster")))
+        parts.append(
+            (heading, [], table[table["cluster"] == k].drop(columns="cluster"))
+        )
     return parts
 
 # %% ../../nbs/api/results/summary.ipynb #44d167eb
@@ -109,10 +117,10 @@ def text_summary(result: Result) -> str:
     """Return the summary as plain text."""
     lines = [headline(result), *filter(None, [", ".join(settings(result))])]
     lines += [f"Warning: {message}" for message in result.warnings]
-    for heading, table in sections(result, limit=8):
+    for heading, remarks, table in sections(result, limit=8):
         rows = [list(table), *_as_text(table.head(_MOST_ROWS)).to_numpy().tolist()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += ["", heading]
+        lines += ["", heading, *(f"  {remark}" for remark in remarks)]
         for *cells, names in rows:
             lines.append("  ".join(["", *map(str.rjust, cells, widths), names]))
         if len(table) > _MOST_ROWS:
@@ -125,9 +133,10 @@ def html_summary(result: Result) -> str:
     facts = escape(", ".join(settings(result)))
     parts = [f"<p><b>{escape(headline(result))}</b><br>{facts}</p>"]
     parts += [f"<p><b>Warning:</b> {escape(text)}</p>" for text in result.warnings]
-    for heading, table in sections(result, limit=12):
+    for heading, remarks, table in sections(result, limit=12):
         html = _as_text(table).to_html(index=False, max_rows=_MOST_ROWS, justify="left")
         html = html.replace("<td>", '<td style="text-align: left">')
-        parts += [f"<p>{escape(heading)}</p>", html]
+        lines = [f"<b>{escape(heading)}</b>", *map(escape, remarks)]
+        parts += [f"<p>{'<br>'.join(lines)}</p>", html]
     # The classes keep Jupyter from reading the text between two $ signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

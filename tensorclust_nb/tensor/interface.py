@@ -153,6 +153,18 @@ class Tensor(ABC):
     def standardised(self, mode: int, offsets: Array, scales: Array) -> "Tensor":
         """Subtract an offset from each slice of a mode, then divide it by a scale."""
 
+    def adjusted(
+        self, mode: int, design: Array, effects: Array, shift: float | None
+    ) -> "Tensor":
+        """Subtract `design[i] @ effects` from slice i, or from its log(x + shift).
+
+        `effects` holds one slice for each column of `design`.
+        """
+        raise ValueError(
+            "X is sparse, and adjust= would change its zeros. Pass X as a dense, "
+            "memory-mapped or Dask array."
+        )
+
     @abstractmethod
     def filled(self, factors: Sequence[Array]) -> "Tensor":
         """Fill the missing cells from the CP model with these factors."""

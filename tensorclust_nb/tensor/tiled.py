@@ -244,6 +244,15 @@ class TiledTensor(Tensor):
             steps.shift_and_scale, tables, self._has_gaps() or not is_safe
         )
 
+    def adjusted(
+        self, mode: int, design: Array, effects: Array, shift: float | None
+    ) -> Tensor:
+        tables = [
+            design if k == mode else np.arange(n) for k, n in enumerate(self.shape)
+        ]
+        step = partial(steps.less_effects, mode, effects, shift)
+        return self._then(step, tables, self._has_gaps())
+
     def filled(self, factors: Sequence[Array]) -> Tensor:
         if not self._has_gaps():
             return self
