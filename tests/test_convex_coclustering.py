@@ -137,6 +137,14 @@ def test_the_path_is_nested_and_any_count_can_be_had():
         assert model.rss_ == pytest.approx(np.square(X - model.reconstruct()).sum())
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_criterion_neither_splits_clear_groups_nor_cuts_narrow_noise(seed):
+    X, truth = planted((20, 15, 2), (3, 3, 2), seed=seed)
+    assert same_partitions(tc.cluster(X, "coco").mode_labels_, truth)
+    noise = np.random.default_rng(seed).normal(size=(100, 3))
+    assert tc.cluster(noise, "coco").n_clusters_ == [1, 1]
+
+
 def test_a_given_count_is_not_spent_on_outliers():
     rng, truth = np.random.default_rng(0), np.arange(120) % 3
     X = rng.normal(size=(3, 6, 5))[truth] + 0.3 * rng.normal(size=(120, 6, 5))

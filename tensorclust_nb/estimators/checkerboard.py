@@ -21,6 +21,7 @@ from tensorclust_nb.estimators.comparison_base import (
 )
 from ..methods.block_means import BlockTable, Penalty
 from ..methods.block_model import BlockSearch, Labels, evaluate
+from ..msc.background import centred, mean_and_variance
 from ..plugins import registry
 from ..results.schema import block_values
 from ..tensor.algebra import unit_columns
@@ -44,6 +45,7 @@ class CheckerboardEstimator(ComparisonEstimator):
     ) -> dict[int, int]:
         """Return the counts that are given, or that some other selector picks."""
         known = {k: c for k, c in counts.items() if not is_selector(c)}
+        tensor = tensor if by_angle else centred(tensor)
         search = BlockSearch(tensor, SPECTRAL_GROUPS, 1, self._seed())
         for mode, spec in counts.items():
             if mode in known or spec in own_criterion:
@@ -79,10 +81,12 @@ class CheckerboardEstimator(ComparisonEstimator):
         penalty: Penalty | None = None,
     ) -> None:
         """Keep the block means as the core, and their residual."""
-        mode, noise = self.modes_[0], NoiseScale.of(tensor)
-        table = BlockTable.of(tensor, labels, mode)
-        fit = evaluate(table, labels, mode, penalty or Penalty(), noise)
-        self._store_core(fit.core, present, labels)
+        mode, penalty = self.modes_[0], penalty or Penalty()
+        rest = tensor if penalty.kind else centred(tensor)
+        level = 0 if rest is tensor else mean_and_variance(tensor)[0]
+        table = BlockTable.of(rest, labels, mode)
+        fit = evaluate(table, labels, mode, penalty, NoiseScale.of(rest))
+        self._store_core(fit.core + level, present, labels)
         self.rss_ = fit.rss
 
     def reconstruct(self) -> Array:

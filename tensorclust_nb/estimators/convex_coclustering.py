@@ -17,6 +17,7 @@ from ..contracts import Array, Block, Graph, Selection, real_number
 from ..cp.noise import NoiseScale
 from .checkerboard import CheckerboardEstimator
 from ..methods.block_model import Labels
+from ..methods.completion import completed
 from tensorclust_nb.methods.convex_path import (
     PathPoint,
     bridged_knn,
@@ -26,10 +27,9 @@ from tensorclust_nb.methods.convex_path import (
     extended_bic,
     weighted_problem,
 )
-from ..methods.hosvd import completed
 from ..plugins import registry
 from ..results.schema import array, by_mode, optional
-from ..tensor.convert import loaded
+from ..tensor.convert import as_tensor, loaded
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/convex_coclustering.ipynb #b39df7db
@@ -40,10 +40,12 @@ def _choose(
     path: list[PathPoint], cells: Array, noise: NoiseScale, searched: Iterable[int]
 ) -> tuple[PathPoint, dict[str, Selection]]:
     gaps, name = noise.n_observed < cells.size, "extended BIC"
-    residuals = [point.residual(cells) if gaps else point.rss for point in path]
+    residuals = [p.residual(cells, p.means) if gaps else p.within for p in path]
     pairs = zip(residuals, path, strict=True)
-    scores = np.array([extended_bic(rss, p.core.size, noise) for rss, p in pairs])
-    best, valid = path[len(path) - 1 - scores[::-1].argmin()], np.isfinite(scores)
+    scores = np.array(
+        [extended_bic(rss, p.core.shape, p.labels, noise) for rss, p in pairs]
+    )
+    best, valid = path[scores.argmin()], np.isfinite(scores)
     lams = np.array([point.gamma for point in path])
     curves = {"lam": Selection(best.gamma, lams[valid], scores[valid], name)}
     for mode in searched:
@@ -58,7 +60,7 @@ class ConvexCoClustering(CheckerboardEstimator):
     """Pull similar slices together until they are equal, in all the modes at once.
 
     X has any order and must fit in memory, some twenty times over. Missing cells are
-    first filled from a truncated HOSVD.
+    first filled from a CP model.
 
     Parameters
     ----------
@@ -153,8 +155,8 @@ class ConvexCoClustering(CheckerboardEstimator):
         known = self._known_counts(tensor, counts, ("auto", "bic"))
         mean = float(np.nanmean(cells))
         cells = cells - mean
-        path, points = self._solve(completed(cells), present, lam)
-        best, noise = path[0], NoiseScale.of(tensor)
+        path, points = self._solve(completed(cells, self._seed()), present, lam)
+        best, noise = path[0], NoiseScale.of(as_tensor(cells))
         if lam is None:
             best, curves = _choose(path, cells, noise, counts.keys() - known)
             self.selections_ |= curves
@@ -171,7 +173,7 @@ class ConvexCoClustering(CheckerboardEstimator):
             self._store_means(tensor, present, labels)
         else:
             self._store_core(best.core + mean, present, labels)
-            self.rss_ = best.residual(cells)
+            self.rss_ = best.residual(cells, best.core)
         return labels
 
     def _graph(self, points: Array, mode: int, kept: Array) -> Graph:

@@ -19,8 +19,10 @@ from tensorclust_nb.estimators.comparison_base import (
     is_selector,
     select_count,
 )
+from ..methods.completion import completed
 from ..methods.heterogeneous_tucker import heterogeneous_tucker
-from ..methods.hosvd import HOSVD, completed, without_rounding
+from ..methods.hosvd import HOSVD
+from ..methods.rounding import warn_of_level, without_rounding
 from ..plugins import registry
 from ..results.schema import array, by_mode, optional
 from ..tensor.algebra import project_array
@@ -29,13 +31,16 @@ from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #05904e61
 def _choose_count(
-    hosvd: HOSVD, mode: int, spec: Any, limit: int, seed: int
+    hosvd: HOSVD, tensor: Tensor, mode: int, spec: Any, limit: int, seed: int
 ) -> Selection:
     select = registry.selector("count", spec, "n_clusters")
     if not all(hosvd.ranks):
         return Selection(1)
     rows = hosvd.slices(hosvd.ranks)[mode]
-    return select_count(select, rows, np.full(len(rows), hosvd.variance), limit, seed)
+    # Filled cells have no noise, and a slice with fewer cells is less well placed.
+    seen = tensor.moments[mode].counts * len(rows) / tensor.size
+    variances = hosvd.variance / (seen.mean() * seen)
+    return select_count(select, rows, variances, limit, seed)
 
 
 def _ranks(hosvd: HOSVD, mode: int, count: int, spec: Any) -> list[int]:
@@ -57,7 +62,7 @@ class HeterogeneousTucker(ComparisonEstimator):
     """Fit a Tucker model in which one mode's factor holds memberships, and cluster it.
 
     X has any order and must fit in memory. Missing cells are first filled from a
-    truncated HOSVD. The method is reconstructed from the paper's abstract.
+    CP model. The method is reconstructed from the paper's abstract.
 
     Parameters
     ----------
@@ -150,10 +155,11 @@ class HeterogeneousTucker(ComparisonEstimator):
         algorithm = one_of("algorithm", self.algorithm, ("svd", "trust_region"))
         cluster, seed = registry.clusterer(self.clusterer), self._seed()
         [(mode, asked)], cells = counts.items(), loaded(tensor, "HeterogeneousTucker")
-        whole = completed(cells)
+        warn_of_level(tensor)
+        whole = completed(cells, seed)
         hosvd, count = HOSVD.of(whole), asked
         if is_selector(asked):
-            chosen = _choose_count(hosvd, mode, asked, self.max_clusters, seed)
+            chosen = _choose_count(hosvd, tensor, mode, asked, self.max_clusters, seed)
             self.selections_[f"count_{mode}"], count = chosen, chosen.value
         count, length = min(int(count), tensor.shape[mode]), tensor.shape[mode]
         start, memberships = hosvd.bases(_ranks(hosvd, mode, count, self.rank)), None

@@ -16,6 +16,7 @@ from ..clustering.dead_slices import restore
 from ..contracts import Array, Block, one_of, real_number
 from ..cp.model import CPFit
 from .comparison_base import FactorEstimator
+from ..methods.rounding import warn_of_level
 from tensorclust_nb.methods.semi_nonnegative import (
     module_members,
     semi_nonnegative_terms,
@@ -124,6 +125,7 @@ class MultiCluster(FactorEstimator):
         if search := isinstance(self.rank, str):
             one_of("rank", self.rank, ("auto",))
         rank = self.max_rank if search else given_rank(self.rank, self.shape_)
+        warn_of_level(tensor)
         return semi_nonnegative_terms(tensor, mode, rank, self.max_iter, search)
 
     def _standard_form(self, fit: CPFit) -> tuple[Array, list[Array]]:

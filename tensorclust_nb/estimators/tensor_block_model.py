@@ -44,6 +44,8 @@ from tensorclust_nb.methods.degree_corrected import (
     choose_counts,
     fit_degrees,
 )
+from ..methods.rounding import warn_of_level
+from ..msc.background import centred
 from ..plugins import registry
 from ..results.schema import array, by_mode, optional
 from ..tensor.interface import Tensor
@@ -87,7 +89,8 @@ class TensorBlockModel(CheckerboardEstimator):
     mode_labels_ : list
         For each mode, one label per item, or None if it was not clustered.
     core_ : ndarray
-        The value of each block, indexed by label; 0 for a block with no observed cell.
+        The value of each block, indexed by label. One with no observed cell has 0, or
+        the overall mean if that is many times the spread.
     degrees_ : list or None
         If `degree_corrected`, each clustered mode's degrees, with mean 1 in each group.
     lam_ : float or None
@@ -146,6 +149,8 @@ class TensorBlockModel(CheckerboardEstimator):
         if not isinstance(flag := self.degree_corrected, bool | np.bool_):
             raise ValueError(f"degree_corrected must be True or False; got {flag!r}.")
         self.degrees_: list[Array | None] | None = None
+        if self.degree_corrected or self.penalty:
+            warn_of_level(tensor)
         if self.degree_corrected:
             return self._partition_by_angle(tensor, present, counts)
         given = {
@@ -158,7 +163,7 @@ class TensorBlockModel(CheckerboardEstimator):
         voters = [
             voting_items(tensor, k, given.get(k, "auto")) for k in range(tensor.ndim)
         ]
-        voting = restricted(tensor, voters)
+        voting = restricted(tensor if self.penalty else centred(tensor), voters)
         search = BlockSearch(voting, widest, self.max_iter, self._seed())
         fit = self._unpenalised(search, given, searched)
         if self.penalty and self.lam_ is None:

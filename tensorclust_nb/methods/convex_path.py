@@ -7,9 +7,9 @@ __all__ = ['N_NEIGHBOURS', 'LEAST_WEIGHT', 'GAMMA_RATIO', 'denoised_slices', 'br
            'convex_path', 'extended_bic', 'cut_path']
 
 # %% ../../nbs/api/methods/convex_path.ipynb #e9e54d88
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import log
+from math import log, prod
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -22,7 +22,8 @@ from ..contracts import Array, Graph
 from ..cp.noise import NoiseScale
 from ..graphs.neighbours import nearest
 from .convex_solver import ConvexProblem, solve
-from .hosvd import HOSVD, without_rounding
+from .hosvd import HOSVD
+from .rounding import without_rounding
 
 # %% ../../nbs/api/methods/convex_path.ipynb #26bfee58
 def denoised_slices(cells: Array) -> list[Array]:
@@ -84,19 +85,21 @@ GAMMA_RATIO = 1.25
 
 @dataclass(frozen=True)
 class PathPoint:
-    """The labels and the value of each block at one γ."""
+    """The labels at one γ, and each block's value and mean, with their residuals."""
 
     gamma: float
     labels: dict[int, Array]
     core: Array
     rss: float
+    means: Array
+    within: float
     n_iter: int
     converged: bool
 
-    def residual(self, cells: Array) -> float:
-        """Return the residual sum of squares over the cells that are not NaN."""
+    def residual(self, cells: Array, values: Array) -> float:
+        """Return the sum of squares about the blocks' `values`, leaving out NaNs."""
         index = [self.labels.get(k, np.arange(d)) for k, d in enumerate(cells.shape)]
-        return float(np.nansum(np.square(cells - self.core[np.ix_(*index)])))
+        return float(np.nansum(np.square(cells - values[np.ix_(*index)])))
 
 
 def _first_gamma(problem: ConvexProblem) -> float:
@@ -115,25 +118,30 @@ def convex_path(
     """Yield the solutions from `gamma` upwards. The first is of the whole problem."""
     gamma = _first_gamma(problem) if gamma is None else gamma
     labels = {k: np.arange(len(g.sizes)) for k, g in problem.graphs.items()}
-    within = 0.0  # The sum of squares within the merged blocks.
+    total, within = float(np.square(problem.cells).sum()), 0.0
     while True:
         fit = solve(problem, gamma, tol, max_iter)
         labels = {k: fit.labels[k][z] for k, z in labels.items()}
         problem, rss = fit.merged, within + fit.rss
-        core = problem.unscaled(fit.values)
-        yield PathPoint(gamma, labels, core, rss, fit.n_iter, fit.converged)
+        within = max(total - float(np.square(problem.cells).sum()), 0.0)
+        core, means = problem.unscaled(fit.values), problem.unscaled(problem.cells)
+        yield PathPoint(
+            gamma, labels, core, rss, means, within, fit.n_iter, fit.converged
+        )
         if not any(len(graph.edges) for graph in problem.graphs.values()):
             return
-        within = max(rss - float(np.square(problem.cells - fit.values).sum()), 0.0)
         gamma *= GAMMA_RATIO
 
 # %% ../../nbs/api/methods/convex_path.ipynb #9f4926fc
-def extended_bic(rss: float, n_blocks: int, noise: NoiseScale) -> float:
+def extended_bic(
+    rss: float, counts: Sequence[int], grouped: Iterable[int], noise: NoiseScale
+) -> float:
     """Return the criterion, or infinity for a fit that has hardly begun to fuse."""
-    n = noise.n_observed
+    n, n_blocks = noise.n_observed, prod(counts)
     if n_blocks > max(n / 2, 1):
         return np.inf
-    return n * log(max(rss, noise.floor) / n) + 2 * n_blocks * log(n)
+    labels = sum(noise.shape[k] * log(counts[k]) for k in grouped)
+    return n * log(max(rss, noise.floor) / n) + 2 * n_blocks * log(n) + labels
 
 # %% ../../nbs/api/methods/convex_path.ipynb #b16f35b0
 def cut_path(steps: Sequence[Array], points: Array, count: int, seed: int) -> Array:

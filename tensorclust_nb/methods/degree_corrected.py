@@ -18,7 +18,7 @@ from ..clustering.labels import group_means, indicator, renumber
 from ..contracts import Array, Selection
 from .block_means import BlockTable
 from .block_model import BlockFit, BlockSearch, Labels, lowest_bic
-from .hosvd import without_rounding
+from .rounding import without_rounding
 from ..tensor.algebra import unit_columns
 
 # %% ../../nbs/api/methods/degree_corrected.ipynb #fe36d656

@@ -21,8 +21,8 @@ from ..clustering.labels import indicator, renumber
 from ..contracts import Array, Selection
 from ..cp.compress import leading_vectors
 from .block_model import BlockSearch, lowest_bic
-from .hosvd import without_rounding
 from .latent_families import Family, Poisson, Totals
+from .rounding import without_rounding
 from ..tensor.convert import LOADABLE
 
 # %% ../../nbs/api/methods/latent_blocks.ipynb #980201cd

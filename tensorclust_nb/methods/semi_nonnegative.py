@@ -111,10 +111,7 @@ def module_members(tensor: Tensor, fit: CPFit, alpha: float) -> list[Array]:
     members, least = [], NoiseScale.of(tensor).floor / tensor.n_observed
     for mode, product in enumerate(tensor.unfolding_products(fit.factors)):
         rows, moments = fit.factors[mode] * fit.weights, tensor.moments[mode]
-        if tensor.observed is None:
-            grams = gram_of_others(fit.factors, mode)[None]
-        else:
-            grams = slice_grams(tensor.observed, fit.factors, mode)
+        grams = slice_grams(tensor, fit.factors, mode).reshape(-1, fit.rank, fit.rank)
         explained = (rows * (2 * product - (grams @ rows[..., None])[..., 0])).sum(
             axis=1
         )
