@@ -149,13 +149,14 @@ def _search(
     seed: int,
 ) -> tuple[LatentFit, dict[int, Selection]]:
     icl, chosen = -np.inf, {}
-    for _ in range(SEARCH_ROUNDS):
+    for turn in range(SEARCH_ROUNDS):
         for side, (mode, count) in enumerate(zip(family.modes, counts, strict=True)):
             fit_at = _fits_by_count(family, memberships, side, seed)
             if count is None:
                 curve = lowest_bic(fit_at, min(limit, family.tensor.shape[mode]))
                 chosen[mode] = replace(curve, scores=-curve.scores, criterion="ICL")
-            fit = fit_at(count or chosen[mode].value)
+            least = 1 if turn else min(2, limit, family.tensor.shape[mode])
+            fit = fit_at(count or max(chosen[mode].value, least))
             memberships = fit.memberships
         if fit.icl - icl <= SETTLED * family.tensor.n_observed:
             break
