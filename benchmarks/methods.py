@@ -178,9 +178,9 @@ def counts(rng):
     return 1.0 * rng.poisson(rates), [z, w]
 
 
-def uneven(rng):
-    """Two large groups drawn out along curves, and two small ones."""
-    z = rng.permutation(np.repeat(range(2), 60))
+def curves(rng):
+    """Groups drawn out along curves."""
+    z = shuffled(rng, 120, 2)
     along = rng.uniform(0, np.pi, len(z))
     points = np.c_[np.cos(along) + z, (1 - 2 * z) * np.sin(along) + z / 4]
     patterns = np.einsum("ri,rj->rij", *rng.normal(size=(2, 2, 12)))
@@ -197,7 +197,7 @@ def images(rng):
 def partitions() -> None:
     """Score the first mode's groups, with the counts given."""
     header("Data", *PARTITIONERS)
-    for make in (correlated, checkerboard, network, counts, uneven, images):
+    for make in (correlated, checkerboard, network, counts, curves, images):
         scores = np.zeros((N_SEEDS, len(PARTITIONERS)))
         for seed in range(N_SEEDS):
             X, labels = make(np.random.default_rng(seed))

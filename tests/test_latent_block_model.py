@@ -125,6 +125,15 @@ def test_the_family_the_counts_and_the_groups_are_found(kind, missing, soft):
     assert model.selections_["count_0"].scores.argmax() == 2
 
 
+def test_one_group_on_a_side_does_not_trap_the_search():
+    rng = np.random.default_rng(7)
+    z, w = rng.permutation(np.arange(100) % 4), rng.permutation(np.arange(60) % 3)
+    totals = np.outer(rng.lognormal(0, 0.8, 100), rng.lognormal(0, 0.8, 60))
+    X = rng.poisson(rng.lognormal(-1, 0.4, (4, 3, 5))[np.ix_(z, w)] * totals[..., None])
+    told = tc.cluster(X, "tlbm", n_clusters=(4, 3))
+    assert tc.cluster(X, "tlbm").icl_ > told.icl_ - 1
+
+
 def test_memberships_are_soft_where_the_data_is_unclear():
     X, truth = draw("gaussian", (200, 6, 1), (2, 1), seed=1)
     X = np.random.default_rng(0).normal(size=X.shape) + truth[0][:, None, None]
