@@ -66,7 +66,7 @@ def known():
 def test_associate_agrees_with_scipy():
     frame = known()
     table = Given().fit(cohort()).associate(frame)
-    ages = [frame["age"][GROUPS == k] for k in range(3)]
+    ages = [frame["age"][k == GROUPS] for k in range(3)]
     expected = {"age": stats.kruskal(*ages).pvalue}
     for name in ("site", "died", "stage"):
         counts = pd.crosstab(GROUPS, frame[name].values)

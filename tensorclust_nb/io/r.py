@@ -38,6 +38,8 @@ def _from_r(node: Any, convert: Callable[[Any], Any]) -> Any:
     kind, attrs = node.info.type.name, dict(_pairs(node.attributes, convert))
     if kind in ("LGL", "INT", "REAL") and "dimnames" in attrs:
         cells = np.reshape(node.value, convert(attrs["dim"]), order="F")
+        if kind == "REAL":  # R's NA is a signalling NaN, at which NumPy would warn.
+            cells = np.where(np.isnan(cells), np.nan, cells)
         about = dict(_pairs(attrs["dimnames"].attributes, convert))
         modes = [f"dim_{k}" for k in range(cells.ndim)]
         dims = distinct_names(convert(about["names"]) if "names" in about else modes)

@@ -18,6 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 from ..contracts import Array
+from ..results.names import brief
 from tensorclust_nb.results.records import (
     BlockResult,
     Result,
@@ -51,9 +52,7 @@ def colours(labels: Any) -> Array:
 
 def plain(name: str, width: int = 28) -> str:
     """Shorten a name, and keep matplotlib from reading it as mathematics."""
-    half = width // 2
-    short = name if len(name) <= width else f"{name[:half]}…{name[1 - half :]}"
-    return printable(short).replace("$", r"\$")
+    return printable(brief(name, width)).replace("$", r"\$")
 
 
 def required(

@@ -18,6 +18,7 @@ from . import findings
 from .page import Part, Section, folded, picture, render, text
 from .studies import Study, details, has_curve, studies
 from ..results import descriptions, evidence, summary, tables
+from ..results.names import brief
 from tensorclust_nb.results.records import (
     BlockResult,
     Model,
@@ -91,8 +92,7 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
         top := tables.top_items(result, top=3)
     ):
         top["name"] = [
-            f"{findings.brief(row.name)} ({row.loading:.2f})"
-            for row in top.itertuples()
+            f"{brief(row.name)} ({row.loading:.2f})" for row in top.itertuples()
         ]
         top = top[top["component"] < _MOST_COMPONENTS].rename(columns={"mode": ""})
         wide = (

@@ -15,12 +15,13 @@ import numpy as np
 import pandas as pd
 
 from .. import plots
-from .findings import FALSE_DISCOVERIES, brief, by_cluster
+from .findings import FALSE_DISCOVERIES, by_cluster
 from .page import Part, cell, folded, picture, text
 from ..results import evidence, tables
 from ..results.associations import associate
 from ..results.descriptions import fitted_tensor
 from ..results.markers import feature_modes, markers
+from ..results.names import brief
 from ..results.order import ordered_mode
 from ..results.records import BlockResult, PartitionResult, Result
 from ..results.residuals import residuals
@@ -94,9 +95,8 @@ def _in_full(study: Study, X: Any) -> Study:
 
 # %% ../../nbs/api/report/studies.ipynb #29d17d3c
 def _members(result: Result, mode: int) -> Part:
-    table = tables.cluster_table(result, limit=16)
+    table = tables.cluster_table(result, limit=12)
     table = table[table["mode"] == result.mode_names[mode]].drop(columns="mode")
-    table["members"] = [v if len(v) < 400 else f"{v[:400]}…" for v in table["members"]]
     caption = (
         "Stability is how well a cluster holds together under resampling, and "
         "confidence how sure its items are to belong. Both run from 0 to 1."
@@ -107,7 +107,7 @@ def _members(result: Result, mode: int) -> Part:
 
 
 def _courses(study: Study, X: Any) -> Iterator[Part]:
-    """Yield the clusters' means: as trajectories if a mode is ordered, else profiles."""
+    """Yield the clusters' means: trajectories if a mode is ordered, else profiles."""
     result, mode, along, scaled = study.result, study.mode, study.along, study.scaled
     if along is None:
         caption, modes = "Each cluster's mean along another mode.", [mode]

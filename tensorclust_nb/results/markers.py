@@ -6,7 +6,6 @@
 __all__ = ['hedges_g', 'slopes', 'marker_sample', 'as_series', 'feature_modes', 'markers']
 
 # %% ../../nbs/api/results/markers.ipynb #7c907c57
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -18,7 +17,7 @@ from scipy import stats
 from ..contracts import Array, whole_number
 from .covariates import as_numbers
 from .descriptions import contrasts, fitted_tensor
-from .order import ordered_mode, places
+from .order import is_time, ordered_mode, places
 from .records import Result
 from tensorclust_nb.results.sampling import (
     evenly,
@@ -39,7 +38,6 @@ _COLUMNS = [
 _MOST_CELLS = 2**22
 _FEWEST_STEPS = 3  # A slope through two points is mostly noise.
 _FLAT = 0.1  # A slope under this share of the other one is called level.
-_TIME = re.compile(r"time|date|year|month|week|day|hour|minute|second|visit", re.I)
 
 # %% ../../nbs/api/results/markers.ipynb #b335815f
 def hedges_g(inside: Array, outside: Array) -> tuple[Array, Array]:
@@ -123,7 +121,7 @@ def _axis(result: Result, along: int) -> tuple[Array, str, str]:
     return (
         as_numbers(axis),
         name,
-        "over time" if _TIME.search(name) else f"along {name}",
+        "over time" if is_time(result, along) else f"along {name}",
     )
 
 

@@ -14,6 +14,7 @@ import pandas as pd
 from ..contracts import Array, whole_number
 from .covariates import named
 from .names import as_text as as_text
+from .names import brief
 from tensorclust_nb.results.records import (
     BlockResult,
     PartitionResult,
@@ -93,7 +94,7 @@ def list_items(result: Result, mode: int, items: Array, limit: int) -> str:
     for start, stop in zip(
         starts[:limit], [*starts[1 : limit + 1], len(items)], strict=False
     ):
-        first, last = item_names(result, mode, items[[start, stop - 1]])
+        first, last = map(brief, item_names(result, mode, items[[start, stop - 1]]))
         joint = ", " if stop - start == 2 else " to "
         entries.append(first if stop - start == 1 else f"{first}{joint}{last}")
         shown = stop

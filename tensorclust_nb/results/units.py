@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..contracts import Array
+from .names import as_text
 from .records import Result
 from .sampling import sample_cells, sample_items, slice_statistics
 from ..tensor.inputs import resolve_modes
@@ -22,6 +23,7 @@ from ..tensor.interface import Tensor
 _UNLIKE = (
     10  # At this ratio, the smaller feature has a tenth of a colour scale or less.
 )
+_UNLIKE_NAMED = 4  # less is needed of a few named items, which are likely variables
 _JUMP = 3  # Neighbours on an axis, such as wavelengths, differ in spread by less.
 _GROWTH = 100  # A spread that only rises or only falls, by less, is growth or decay.
 _FEW_FEATURES = 20  # More items than this that differ in size are a population.
@@ -40,13 +42,21 @@ def _disparity(cells: Array, mode: int) -> float:
     return float(typical.max() / typical.quantile(0.25, "lower"))
 
 
+def _has_words(names: Array | None) -> bool:
+    if names is None or names.dtype.kind in "iufMm":
+        return False
+    return bool(pd.to_numeric(pd.Series(as_text(names)), errors="coerce").isna().any())
+
+
 def _is_axis(result: Result, tensor: Tensor, mode: int) -> bool:
     """Tell whether a mode's items are places along one measurement."""
     names = result.item_names[mode]
-    if names is not None and names.dtype.kind not in "iu":
-        return names.dtype.kind in "fMm"
+    if _has_words(names) or (names is not None and names.dtype.kind in "fMm"):
+        return not _has_words(names)
     spreads = slice_statistics(tensor, mode)[1]
     steps = np.diff(np.log(spreads[spreads > 0]))
+    if names is not None and len(steps) > _FEW_FEATURES:  # A spectrum may have a spike.
+        return bool(np.quantile(np.abs(steps), 0.9) < np.log(_JUMP))
     if (np.abs(steps) < np.log(_JUMP)).all():
         return True
     is_steady = abs(np.sign(steps).sum()) == len(steps) > 2
@@ -63,8 +73,13 @@ def unlike_mode(result: Result, tensor: Tensor, mode: int) -> int | None:
     if not candidates:
         return None
     cells = sample_cells(tensor, sample_items(tensor, _SAMPLE_CELLS))
-    disparity, found = max((_disparity(cells, k), k) for k in candidates)
-    return found if disparity >= _UNLIKE else None
+    found = {k: _disparity(cells, k) for k in candidates}
+    for k in sorted(found, key=found.__getitem__, reverse=True):
+        is_panel = k != mode and tensor.shape[k] <= _FEW_FEATURES
+        is_named = is_panel and _has_words(result.item_names[k])
+        if found[k] >= (_UNLIKE_NAMED if is_named else _UNLIKE):
+            return k
+    return None
 
 # %% ../../nbs/api/results/units.ipynb #30363403
 @dataclass(frozen=True)
