@@ -10,7 +10,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import (
+    FixedLocator,
+    FuncFormatter,
+    LogLocator,
+    MaxNLocator,
+    NullFormatter,
+)
 from scipy import stats
 
 from ..contracts import Array
@@ -22,6 +28,7 @@ from tensorclust_nb.results.markers import (
     feature_modes,
     marker_sample,
     markers,
+    sizeable,
 )
 from ..results.names import as_text
 from ..results.order import ordered_mode, places
@@ -72,6 +79,7 @@ def _leading_features(result: Result, X: Any, scaled: Scaled, *modes: int) -> Ar
         return np.arange(result.shape[other])
     found = markers(result, X, mode, None, along)
     found = found[found["mode"] == result.mode_names[other]]
+    found = found[found["cluster"].isin(sizeable(result, mode))]
     turns = np.argsort(found.groupby("cluster").cumcount().to_numpy(), kind="stable")
     busiest = np.argsort(-slice_statistics(scaled.tensor, other)[1], kind="stable")
     ranked = [*found["index"].iloc[turns], *busiest[:_MOST_PANELS]]
@@ -127,7 +135,9 @@ def _frame_panel(ax: Axes, shift: float) -> None:
         ax.yaxis.set_major_locator(LogLocator(subs=steps))
         ax.yaxis.set_minor_formatter(NullFormatter())
     elif shift > 0 and len(heights) and heights.max() > 30 * (heights.min() + shift):
-        ax.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(shift)), linscale=0.5)
+        decades = 10 ** np.arange(np.ceil(np.log10(shift)), np.log10(heights.max()) + 1)
+        ax.set_yscale("symlog", linthresh=decades[0], linscale=0.7)
+        ax.yaxis.set_major_locator(FixedLocator([0, *decades], nbins=7))
     else:
         ax.yaxis.set_major_locator(MaxNLocator(5))
     ax.yaxis.set_major_formatter(FuncFormatter(_short))

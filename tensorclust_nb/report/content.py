@@ -18,6 +18,7 @@ from . import findings
 from .page import Part, Section, folded, picture, render, text
 from .studies import Study, details, has_curve, studies
 from ..results import descriptions, evidence, summary, tables
+from ..results.markers import sizeable
 from ..results.names import brief
 from tensorclust_nb.results.records import (
     BlockResult,
@@ -34,6 +35,7 @@ _MOST_COMPONENTS = 10
 def _meaning(study: Study) -> Iterator[Part]:
     """Yield what sets one mode's clusters apart, and what they relate to."""
     result, groups = study.result, study.result.members(study.mode)
+    described = sizeable(result, study.mode)
     if study.is_offer:
         yield text(
             f"This describes the split on offer, into {len(groups)}. Its clusters may "
@@ -41,12 +43,18 @@ def _meaning(study: Study) -> Iterator[Part]:
         )
     if phrases := findings.marker_phrases(study.markers):
         rows = [
-            (k, len(items), phrases.get(k, "nothing clear"))
+            (
+                k,
+                len(items),
+                phrases.get(
+                    k, "nothing clear" if k in described else "too small to say"
+                ),
+            )
             for k, items in enumerate(groups[:_MOST_CLUSTERS])
         ]
         heading = "what sets it apart (its median against the others')"
         yield Part("", table=pd.DataFrame(rows, columns=[result.noun, "size", heading]))
-    yield from map(text, findings.relations(study.associations))
+    yield from map(text, findings.relations(study.associations, described))
 
 
 def _findings(

@@ -84,9 +84,11 @@ def by_cluster(row: pd.Series) -> pd.DataFrame:
     return pd.DataFrame(entries.to_dict()).fillna(0.0).sort_index()
 
 
-def _extremes(row: pd.Series) -> str:
-    """Name the two clusters that differ most in a covariate."""
+def _extremes(row: pd.Series, clusters: Sequence[int]) -> str:
+    """Name the two of these clusters that differ most in a covariate."""
     table = by_cluster(row)
+    if (among := table.columns.isin([f"cluster {k}" for k in clusters])).sum() > 1:
+        table = table.loc[:, among]
     if table.index.tolist() == ["median"]:
         ranked, spell, what = table.iloc[0].sort_values(), cell, "its median"
     else:
@@ -97,14 +99,15 @@ def _extremes(row: pd.Series) -> str:
     return f"{what} runs from {low} to {high}"
 
 
-def relations(table: pd.DataFrame, most: int = 4) -> list[str]:
+def relations(table: pd.DataFrame, clusters: Sequence[int], most: int = 4) -> list[str]:
     """Say which covariates the clusters relate to, and which they were not seen to."""
     tested = table.dropna(subset="q_value").sort_values(["q_value", "p_value"])
     related, said = tested[tested["q_value"] <= FALSE_DISCOVERIES], []
     for name, row in related.head(most).iterrows():
         size = f"{row['effect']} = {row['effect_size']:.2f}"
         q = evidence.p_text(row["q_value"], "q")
-        said.append(f"The clusters relate to {name} ({size}, {q}): {_extremes(row)}.")
+        extremes = _extremes(row, clusters)
+        said.append(f"The clusters relate to {name} ({size}, {q}): {extremes}.")
     if len(related) > most:
         said.append(f"They also relate to {listed(list(related.index[most:]))}.")
     if others := list(tested.index.difference(related.index, sort=False)):

@@ -142,7 +142,9 @@ def cell(value: Any) -> str:
     value = float(value)
     if np.isnan(value):
         return ""
-    if value == 0 or 0.1 <= abs(value) < 100:
+    if value == 0:
+        return "0"
+    if 0.1 <= abs(value) < 100:
         return f"{value:.2f}"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.2g}"
 

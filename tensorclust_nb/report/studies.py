@@ -20,7 +20,7 @@ from .page import Part, cell, folded, picture, text
 from ..results import evidence, tables
 from ..results.associations import associate
 from ..results.descriptions import fitted_tensor
-from ..results.markers import feature_modes, markers
+from ..results.markers import feature_modes, markers, sizeable
 from ..results.names import brief
 from ..results.order import ordered_mode
 from ..results.records import BlockResult, PartitionResult, Result
@@ -32,6 +32,7 @@ _WIDE, _HALF, _SMALL = (10.4, 5.2), (5.6, 4.6), (5.6, 3.2)
 _LOW = (10.4, 3.4)
 _FEW_FEATURES = 8  # get a panel each
 _MOST_ROWS = 40
+_EMBEDDING = "The items as the model sees them. Hollow points are uncertain."
 
 # %% ../../nbs/api/report/studies.ipynb #a2541f27
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def _in_full(study: Study, X: Any) -> Study:
         return study
     if result.covariates.get(mode):
         study = replace(study, associations=associate(result, mode=mode))
-    return replace(study, markers=markers(result, X, mode))
+    table = markers(result, X, mode)
+    return replace(study, markers=table[table["cluster"].isin(sizeable(result, mode))])
 
 # %% ../../nbs/api/report/studies.ipynb #29d17d3c
 def _members(result: Result, mode: int) -> Part:
@@ -192,11 +194,19 @@ def _relations(study: Study) -> Iterator[Part]:
         caption, shares = "Each cluster's shares, or its median.", _breakdown(table)
         is_long = len(shares) > _MOST_ROWS
         yield folded(caption, shares) if is_long else Part(caption, table=shares)
-    related = table.index[table["q_value"] <= FALSE_DISCOVERIES]
-    if study.mode in study.result.embeddings:
+    if (name := _colouring(study)) is not None:
         draw = partial(plots.embedding, study.result, study.mode)
-        for name in related[:2]:
-            yield picture(f"The items, coloured by {name}.", _HALF, draw, color=name)
+        yield picture(_EMBEDDING, _HALF, draw)
+        yield picture(f"The same, coloured by {name}.", _HALF, draw, color=name)
+
+
+def _colouring(study: Study) -> str | None:
+    """Return the covariate to show on the embedding: the most clearly related."""
+    table = study.associations.sort_values("p_value", kind="stable")
+    related = table.index[table["q_value"] <= FALSE_DISCOVERIES]
+    return (
+        related[0] if len(related) and study.mode in study.result.embeddings else None
+    )
 
 # %% ../../nbs/api/report/studies.ipynb #cebbd08c
 def has_curve(result: Result, key: str) -> bool:
@@ -208,9 +218,8 @@ def has_curve(result: Result, key: str) -> bool:
 def _evidence(fitted: Result, study: Study) -> Iterator[Part]:
     result, mode = study.result, study.mode
     tall = (5.6, max(4.6, 0.16 * min(result.shape[mode], 40)))
-    if mode in result.embeddings and result.shape[mode] > 2:
-        caption = "The items as the model sees them. Hollow points are uncertain."
-        yield picture(caption, tall, plots.embedding, result, mode)
+    if mode in result.embeddings and result.shape[mode] > 2 and not _colouring(study):
+        yield picture(_EMBEDDING, tall, plots.embedding, result, mode)
     if mode in result.hierarchies and len(result.hierarchies[mode].linkage):
         caption = "Coarser and finer groups than these."
         yield picture(caption, tall, plots.hierarchy, result, mode)
@@ -240,11 +249,14 @@ def _misfits(table: pd.DataFrame) -> Part:
     flags = table[["high_residual", "high_leverage"]].to_numpy()
     table = table[["name", "cluster", "residual", "leverage"]].assign(
         high=[
-            " and ".join(["residual"] * int(a) + ["leverage"] * int(b))
+            " and ".join(["high residual"] * int(a) + ["high leverage"] * int(b))
             for a, b in flags
         ]
     )
-    odd = table[flags.any(axis=1)].sort_values("residual", ascending=False)
+    is_alone = table["residual"].isna() & (table["cluster"] >= 0)
+    table.loc[is_alone, "high"] = "nothing in its cluster to compare with"
+    table = table.rename(columns={"high": "why it is listed"})
+    odd = table[flags.any(axis=1) | is_alone].sort_values("residual", ascending=False)
     if odd.empty:
         return text(
             "No item is unusually far from its cluster, or has unusual leverage."

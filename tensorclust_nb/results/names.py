@@ -40,5 +40,5 @@ def brief(name: str, width: int = 48) -> str:
     if len(name) <= width:
         return name
     if (last := re.split(r"[|;/\\]", name)[-1].strip()) not in ("", name):
-        return f"…{last}" if len(last) < width else brief(last, width)
+        return brief(last, width)
     return f"{name[: width // 2]}…{name[1 - width // 2 :]}"
