@@ -37,10 +37,13 @@ class Core:
         pairs = zip(self.bases, self.tensor.shape, strict=True)
         return [length if u is None else len(u) for u, length in pairs]
 
+    def lifted(self, mode: int, rows: Array) -> Array:
+        """Turn one mode's rows in the core into the data's."""
+        return rows if (basis := self.bases[mode]) is None else basis @ rows
+
     def lift(self, factors: Sequence[Array]) -> list[Array]:
         """Turn the core's factors into the data's."""
-        pairs = zip(self.bases, factors, strict=True)
-        return [f if u is None else u @ f for u, f in pairs]
+        return [self.lifted(mode, factor) for mode, factor in enumerate(factors)]
 
     def lower(self, factors: Sequence[Array]) -> list[Array]:
         """Turn the data's factors into the core's."""
@@ -110,6 +113,13 @@ def _first_basis(
     return np.linalg.qr(columns[:, :width])[0]
 
 
+def _including(columns: Array, basis: Array) -> Array:
+    """Return a basis as wide, of the columns and what in `basis` is least like them."""
+    known = np.linalg.qr(columns[:, : basis.shape[1]])[0]
+    unlike = np.linalg.svd(known.T @ basis)[2][known.shape[1] :]
+    return np.linalg.qr(np.hstack([known, basis @ unlike.T]))[0]
+
+
 def _iterate(tensor: Tensor, bases: list[Array]) -> tuple[Core, bool]:
     """Return the final core, and whether it holds clearly more than noise."""
     noise, energy = NoiseScale.of(tensor), 0.0
@@ -150,8 +160,7 @@ def compress(
         bases = [_first_basis(tensor, k, w, rng, budget) for k, w in enumerate(widths)]
         for mode, columns in enumerate(known):
             if columns is not None:
-                both = np.hstack([columns, bases[mode]])
-                bases[mode] = np.linalg.qr(both[:, : widths[mode]])[0]
+                bases[mode] = _including(columns, bases[mode])
         core, clear = _iterate(tensor, bases)
         if clear or max(tensor.shape) * tensor.size <= 1e9:
             break

@@ -14,8 +14,9 @@ import numpy as np
 from ..contracts import Array
 from .als import als
 from .compress import OWN_CORE_CELLS, Core, compress
-from .model import CPFit, observed_energy, random_factors
+from .model import CPFit, residual
 from .noise import NoiseScale
+from .pilot import pilot_fit
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/cores.ipynb #6df732d9
@@ -43,12 +44,8 @@ class SearchCore:
         data, lifted = self.data, replace(fit, factors=self.core.lift(fit.factors))
         if self.projection is None:
             return lifted
-        factors = fit.scaled()
-        shared = np.vdot(
-            self.projection.unfolding_products(factors, [0])[0], factors[0]
-        )
-        energy = observed_energy(data, lifted.scaled())
-        rss = max(float(data.squared_norm - 2 * shared + energy), 0.0)
+        [product] = self.projection.unfolding_products(fit.factors, [0])
+        rss = residual(data, lifted.scaled(), (0, self.core.lifted(0, product)))
         noise, odds = NoiseScale.of(data), data.size / data.n_observed - 1
         chance = noise.edge * noise.variance(rss, fit.rank)
         expected = odds * abs(rss - self.pilot_rss) + chance
@@ -66,14 +63,9 @@ def _gaps_are_few(tensor: Tensor, core: Core, noise: NoiseScale) -> bool:
     # The zeros themselves add to what lies outside the core.
     return bool(hidden <= noise.edge * noise.variance(outside - hidden, 0))
 
-# %% ../../nbs/api/cp/cores.ipynb #d9114b73
-_PILOT_SWEEPS = 40
-_PILOT_TOL = 3e-3  # of the residual
-
-
+# %% ../../nbs/api/cp/cores.ipynb #e60dee33
 def _filled_core(tensor: Tensor, room: int, rng: np.random.Generator) -> SearchCore:
-    noise, start = NoiseScale.of(tensor), random_factors(tensor.shape, room, rng)
-    pilot = als(tensor, start, noise, _PILOT_SWEEPS, _PILOT_TOL)
+    pilot = pilot_fit(tensor, room, rng)
     filled = tensor.filled(pilot.scaled())
     core = compress(filled, room + _MARGIN, rng, pilot.factors)
     as_filled = NoiseScale.of(filled)

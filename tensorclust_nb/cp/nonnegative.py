@@ -53,7 +53,7 @@ def _sweep(
     def update(mode: int, product: Array) -> Array:
         nonlocal last
         basis, old = core.bases[mode], factors[mode]
-        product = product if basis is None else basis @ product
+        product = core.lifted(mode, product)
         grams = slice_grams(core.tensor, factors, mode)
         if mode in modes:
             rows = nonnegative_rows(grams, product, ridge, old > 0)

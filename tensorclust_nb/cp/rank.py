@@ -25,7 +25,7 @@ class RankProblem:
     noise: NoiseScale
     rss: Callable[..., float]
     held_out: Callable[[int], float]
-    has_noise_floor: Callable[[int], bool] = lambda rank: True
+    has_noise_floor: Callable[[], bool] = lambda: True
 
     def check(self, value: Any) -> None:
         whole_number("the rank", value, least=0)
@@ -61,17 +61,16 @@ def noise_edge(problem: RankProblem) -> Selection:
         return noise.edge * noise.variance(problem.rss(rank), rank)
 
     material = _MATERIAL_SHARE * noise.variation
-    ranks, scores, rank, is_ample, has_floor = [0], [], 0, False, False
+    ranks, scores, rank, is_ample = [0], [], 0, False
     for rung in _rungs(problem.max_rank):
         if rung > 1 and noise.n_parameters(rung) > _MOST_PARAMETERS * noise.n_observed:
             break
         gained = gain(ranks[-1], rung)
         ranks.append(rung)
         scores.append(gained / edge(rung))
-        if rung > _AMPLE_RANK and edge(rung) < gained < material:
-            has_floor = has_floor or problem.has_noise_floor(rung)
-            if is_ample := not has_floor:
-                break
+        is_slight = rung > _AMPLE_RANK and edge(rung) < gained < material
+        if is_ample := is_slight and not problem.has_noise_floor():
+            break
         if scores[-1] > 1 and noise.squared_norm > 0:
             rank = rung
         if rung - rank >= 2 or problem.rss(rung) <= noise.floor:

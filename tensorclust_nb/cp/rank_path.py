@@ -12,18 +12,38 @@ import numpy as np
 
 from ..contracts import Array
 from .compress import Core
+from .core_sweep import COMPILED_CELLS
 from .cores import SearchCore, search_core
-from .model import CPFit
+from .model import CPFit, own_gains
 from .noise import NoiseScale
 from .starts import fresh_starts, grown_start, pruned_start
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/rank_path.ipynb #7d11890f
 _FRESH_STARTS = 4
+_FURTHER_STARTS = 20  # On the paper's Figure 3 at σ = 5, twice as many find no more.
 _SCOUT_SWEEPS = 15
 _SWEEPS = 150
 _HIGH_RANK = 12  # Past this, optima are many and about equally good,
 _HIGH_RANK_SWEEPS = 20  # so one start and a few sweeps will do.
+
+
+def _best_from(search: SearchCore, starts: list[list[Array]]) -> CPFit:
+    start = starts[0]
+    if len(starts) > 1:
+        scouts = (search.fit(start, _SCOUT_SWEEPS) for start in starts)
+        start = min(scouts, key=lambda fit: fit.rss).factors
+    is_high = start[0].shape[1] > _HIGH_RANK
+    return search.fit(start, _HIGH_RANK_SWEEPS if is_high else _SWEEPS)
+
+
+def _may_be_noise(search: SearchCore, fit: CPFit) -> bool:
+    """Tell whether a component is under the noise edge, where more starts are cheap."""
+    core, noise = search.core.tensor, search.noise
+    if fit.rank > _HIGH_RANK or core.size > COMPILED_CELLS:
+        return False
+    weakest = own_gains(fit).min() * core.n_observed / core.size
+    return bool(weakest < noise.edge * noise.variance(fit.rss, fit.rank))
 
 # %% ../../nbs/api/cp/rank_path.ipynb #dd43933a
 class RankPath:
@@ -75,13 +95,11 @@ class RankPath:
 
     def _extend(self, rank: int, thorough: bool) -> None:
         search = self.core_for(rank)
-        starts = self._starts(search.core, rank, thorough)
-        start = starts[0]
-        if len(starts) > 1:
-            scouts = [search.fit(start, _SCOUT_SWEEPS) for start in starts]
-            start = min(scouts, key=lambda fit: fit.rss).factors
-        sweeps = _SWEEPS if rank <= _HIGH_RANK else _HIGH_RANK_SWEEPS
-        fit = search.of_data(search.fit(start, sweeps), thorough)
+        fit = _best_from(search, self._starts(search.core, rank, thorough))
+        if thorough and _may_be_noise(search, fit):
+            more = fresh_starts(search.core.tensor, rank, _FURTHER_STARTS, self._rng)
+            fit = _best_from(search, [fit.factors, *more])
+        fit = search.of_data(fit, thorough)
         if rank not in self._fits or fit.rss < self._fits[rank].rss:
             self._fits[rank] = fit
         if thorough:

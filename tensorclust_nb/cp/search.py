@@ -49,9 +49,8 @@ def rank_problem(
         hidden = tensor.n_observed - training().noise.n_observed
         return (everywhere - seen) / max(hidden, 1)
 
-    def has_floor(rank: int) -> bool:
-        model = path.fit(max(rank, 1)).scaled()
-        return has_noise_floor(tensor, model, np.random.default_rng(seed))
+    def has_floor() -> bool:
+        return has_noise_floor(tensor, np.random.default_rng(seed))
 
     return RankProblem(max_rank, path.noise, rss, cache(held_out), cache(has_floor))
 

@@ -10,7 +10,13 @@ import numpy as np
 
 from ..contracts import Array
 from .core_sweep import COMPILED_CELLS, core_sweep
-from .model import CPFit, gram_of_others, random_factors, unstack
+from tensorclust_nb.cp.model import (
+    CPFit,
+    gram_of_others,
+    own_gains,
+    random_factors,
+    unstack,
+)
 from .published import orthogonalise
 from .rows import free_rows
 from ..tensor.algebra import cp_to_array, unit_columns
@@ -87,6 +93,5 @@ def grown_start(
 # %% ../../nbs/api/cp/starts.ipynb #7c5cfc63
 def pruned_start(fit: CPFit, rank: int) -> list[Array]:
     """Return the `rank` components that the fit would miss most."""
-    gram = gram_of_others(fit.factors, None) + 1e-9 * np.eye(fit.rank)
-    kept = np.argsort(-(fit.weights**2) / np.diag(np.linalg.inv(gram)))[:rank]
+    kept = np.argsort(-own_gains(fit))[:rank]
     return [factor[:, kept] for factor in fit.factors]

@@ -6,49 +6,76 @@
 __all__ = ['has_noise_floor']
 
 # %% ../../nbs/api/cp/white_noise.ipynb #a5e0bed3
-from collections.abc import Sequence
-
 import numpy as np
 
 from ..contracts import Array
 from .compress import fit_within
 from .noise import NoiseScale
+from .pilot import pilot_fit, random_items
 from ..tensor.algebra import cp_to_array, unfold
+from ..tensor.convert import as_tensor
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/white_noise.ipynb #47181217
 _SAMPLE = (96, 2048)  # rows enough to see past rank 40, in a millisecond
-_LEEWAY = 1.2  # White noise falls short by up to 1.1 times the formula's share.
 
-# %% ../../nbs/api/cp/white_noise.ipynb #bb158ed4
-def has_noise_floor(
-    tensor: Tensor, model: Sequence[Array], rng: np.random.Generator
-) -> bool:
-    """Tell whether the lower half of the spectrum is that of white noise, or zero."""
-    mode = int(np.argmax(tensor.shape))
+
+def _sample(tensor: Tensor, mode: int, rng: np.random.Generator) -> Array:
     n_items, n_cells = tensor.shape[mode], tensor.size // tensor.shape[mode]
     short, long = sorted([n_items, n_cells])
     long = min(long, _SAMPLE[1])
     # Near a square, the smallest value of any spectrum is close to zero.
     short = min(short, _SAMPLE[0], -(-long // 2))
     n_items, n_cells = (short, long) if n_items <= n_cells else (long, short)
-    lengths = [
-        min(length, n_cells) for k, length in enumerate(tensor.shape) if k != mode
-    ]
-    lengths = fit_within(lengths, n_cells)
+    others = [min(n, n_cells) for k, n in enumerate(tensor.shape) if k != mode]
+    lengths = fit_within(others, n_cells)
     lengths.insert(mode, n_items)
-    pairs = zip(tensor.shape, lengths, strict=True)
-    kept = [np.sort(rng.choice(*pair, replace=False)) for pair in pairs]
-    cells = tensor.cells(kept)
-    guesses = cp_to_array([f[items] for f, items in zip(model, kept, strict=True)])
-    rows = unfold(np.where(np.isnan(cells), guesses, cells), mode)
-    rows = rows if n_items <= n_cells else rows.T
-    rows = rows[rows.any(axis=1)]  # A blank row says nothing about the noise.
-    if not len(rows):
+    return tensor.cells(random_items(tensor.shape, lengths, rng))
+
+# %% ../../nbs/api/cp/white_noise.ipynb #bb158ed4
+_PILOT_RANK = 24  # More would fit the noise of so small a sample.
+_PILOT_SWEEPS = 15  # A planted model is found by then; real data would never settle.
+_BALANCING_ROUNDS = 5
+
+
+def _filled_rows(cells: Array, mode: int, rng: np.random.Generator) -> Array:
+    model = cp_to_array(
+        pilot_fit(as_tensor(cells), _PILOT_RANK, rng, _PILOT_SWEEPS).scaled()
+    )
+    rows = unfold(np.where(np.isnan(cells), model, cells), mode)
+    seen = unfold(~np.isnan(cells), mode)
+    kept = np.ix_(seen.any(axis=1), seen.any(axis=0))
+    rows, seen, across = rows[kept], seen[kept] * 1.0, np.ones(kept[1].size)
+    for _ in range(_BALANCING_ROUNDS):
+        down = len(across) / (seen @ across)
+        across = len(down) / (down @ seen)
+    return rows * np.sqrt(np.outer(down, across))
+
+# %% ../../nbs/api/cp/white_noise.ipynb #59c99cc7
+_LEEWAY = 1.2  # White noise falls short by up to 1.1 times the formula's share.
+_UNEVEN = 2  # times the variation that white noise has
+
+
+def has_noise_floor(tensor: Tensor, rng: np.random.Generator) -> bool:
+    """Tell whether the bottom of the spectrum is that of white noise, or zero."""
+    mode = int(np.argmax(tensor.shape))
+    cells = _sample(tensor, mode, rng)
+    if not np.nan_to_num(cells).any():
         return False
-    energies = np.maximum(np.linalg.eigvalsh(rows @ rows.T), 0)
-    noise, median = NoiseScale.of(tensor), np.median(energies)
-    if median / rows.shape[1] <= noise.floor / noise.n_observed:
+    has_gaps = np.isnan(cells).any()
+    rows = _filled_rows(cells, mode, rng) if has_gaps else unfold(cells, mode)
+    rows = rows if len(rows) <= rows.shape[1] else rows.T
+    rows = rows[rows.any(axis=1)].astype(float)  # A blank row says nothing of noise.
+    (n, m), noise = rows.shape, NoiseScale.of(tensor)
+    energies, axes = np.linalg.eigh(rows @ rows.T)
+    quartile = np.quantile(energies, 0.25)
+    if np.median(energies) / m <= noise.floor / noise.n_observed:
         return True
-    shortfall = 1 - np.sqrt(energies[0] / median)
-    return bool(shortfall <= _LEEWAY * np.sqrt(len(rows) / rows.shape[1]))
+    if quartile <= 0:
+        return False
+    if 1 - np.sqrt(max(energies[0], 0) / quartile) > _LEEWAY * np.sqrt(n / (2 * m)):
+        return False
+    weakest = axes[:, energies <= quartile].T @ rows
+    columns = np.square(weakest).sum(axis=0)
+    spread = columns.var() / columns.mean() ** 2
+    return bool(has_gaps or spread <= _UNEVEN * 2 / len(weakest))  # Gaps add to it.
