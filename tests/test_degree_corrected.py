@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from helpers import real_file, same_partitions
 from sklearn.metrics import rand_score
 
@@ -38,6 +39,34 @@ def test_the_parties_of_peru():
     with np.load(real_file("peru.npz")) as file:
         X, parties = file["tensor"], file["truth_0"]
     assert 1 - rand_score(parties, fit(X, n_clusters=5).labels_) < 0.1165
+
+
+def test_tied_modes_share_their_labels_and_degrees():
+    X, z, theta = network(0)
+    model = fit(X, symmetric=(0, 1, 2))
+    assert same_partitions(model.mode_labels_, [z] * 3)
+    assert np.array_equal(model.degrees_[0], model.degrees_[2])
+    assert np.abs(model.degrees_[0] - theta).max() < 0.15
+    assert model.rss_ == pytest.approx(np.square(X - model.reconstruct()).sum())
+    links = xr.DataArray(X, dims=list("abc"), attrs={"nodes": ["a", "b"]})
+    assert np.array_equal(*fit(links, n_clusters="silhouette").degrees_[:2])
+    assert fit(links, modes="b").degrees_[0] is None
+    X[0] = 0  # A node that only receives links is still placed by those.
+    assert same_partitions([fit(X, n_clusters=3, symmetric=(0, 1)).labels_], [z])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"symmetric": (0, 2)}, "same items"),
+        ({"symmetric": (0, 1), "modes": 0}, "all of them clustered"),
+        ({"symmetric": (0, 1), "n_clusters": (2, 3, 2)}, "same n_clusters"),
+        ({"symmetric": (0, 1), "degree_corrected": False}, "needs degree_corrected"),
+    ],
+)
+def test_modes_that_cannot_be_tied(options, message):
+    with pytest.raises(ValueError, match=message):
+        tc.cluster(np.ones((6, 6, 4)), "tbm", **{"degree_corrected": True} | options)
 
 
 def test_gaps_and_items_of_degree_zero(tmp_path):

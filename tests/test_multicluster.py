@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.stats import pearsonr, zscore
+from scipy.stats import linregress, pearsonr, ttest_ind, zscore
 
 import tensorclust_nb as tc
 from tensorclust_nb.methods.semi_nonnegative import semi_nonnegative_terms
@@ -60,6 +60,24 @@ def test_members_are_at_both_ends_and_outsiders_are_rare(missing):
     tissues = model.modules().query("mode == 'mode_2'")
     assert sorted(tissues["index"]) == [0, 1, 2]
     assert tissues["loading"].is_monotonic_decreasing
+
+
+def test_covariates_are_tested_against_a_modules_loadings():
+    rng = np.random.default_rng(0)
+    X, age = rng.normal(size=(30, 40, 6)), rng.normal(size=40)
+    X[:10, :, :3] += age[:, None]
+    X[:, 0], age[1], sex = np.nan, np.nan, np.resize(["f", "m"], 40)
+    with pytest.warns(tc.TensorClustWarning, match="unassigned"):
+        model = tc.MultiCluster(1).fit(X)
+    known = {"age": age, "sex": sex, "site": ["a"] * 40, "id": list(map(str, age))}
+    table, y = model.associate(known, module=0), model.factors_[1][:, 0]
+    line, halves = linregress(age[2:], y[2:]), ttest_ind(y[1::2], y[2::2])
+    assert table["n"].tolist() == [38, 39, 39, 39]
+    assert table["effect_size"]["age"] == pytest.approx(line.rvalue**2)
+    assert np.allclose(table["p_value"][:2], [line.pvalue, halves.pvalue], atol=0)
+    assert table["q_value"].isna().tolist() == [False, False, True, True]
+    with pytest.raises(ValueError, match="below rank_=1"):
+        model.associate(known, module=1)
 
 
 def test_pooling_a_modules_tissues_gains_power():

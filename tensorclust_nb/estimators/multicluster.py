@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..clustering.dead_slices import restore
-from ..contracts import Array, Block, one_of, real_number
+from ..contracts import Array, Block, one_of, real_number, whole_number
 from ..cp.model import CPFit
 from .comparison_base import FactorEstimator
 from ..methods.rounding import warn_of_level
@@ -21,6 +21,8 @@ from tensorclust_nb.methods.semi_nonnegative import (
     module_members,
     semi_nonnegative_terms,
 )
+from ..results.associations import find_covariates
+from ..results.loading_tests import loading_table
 from ..results.schema import array, by_mode
 from ..results.tables import item_names
 from ..tensor.inputs import given_rank, resolve_modes
@@ -143,6 +145,29 @@ class MultiCluster(FactorEstimator):
         pairs = zip(members, present, self.shape_, strict=True)
         self.members_ = [restore(signs, kept, d, 0) for signs, kept, d in pairs]
         return labels
+
+    def associate(
+        self,
+        covariates: Any = None,
+        mode: int | str | None = None,
+        *,
+        n_clusters: int | None = None,
+        module: int | None = None,
+    ) -> pd.DataFrame:
+        """Test covariates against a mode's clusters, or against one module's loadings.
+
+        The other arguments, and the table's first columns, are those of every model.
+        With a `module`, each `effect_size` is the share of the loadings' variance that
+        the covariate explains alone.
+        """
+        if module is None:
+            return super().associate(covariates, mode, n_clusters=n_clusters)
+        mode, known = find_covariates(self._result(), covariates, mode, "covariates")
+        if n_clusters is not None:
+            raise ValueError("Give either module or n_clusters.")
+        if whole_number("module", module, 0) >= self.rank_:
+            raise ValueError(f"module must be below rank_={self.rank_}; got {module}.")
+        return loading_table(self.factors_[mode][:, module], known)
 
     def modules(self) -> pd.DataFrame:
         """Return a row per member: its `module`, `mode`, `index`, `name` and `loading`.

@@ -7,14 +7,12 @@ __all__ = ['TensorBlockModel']
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #afd5f4f8
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
 from tensorclust_nb.clustering.dead_slices import (
     add_blanks,
-    restore,
     restricted,
     voting_items,
 )
@@ -22,36 +20,28 @@ from tensorclust_nb.contracts import (
     Array,
     Block,
     Selection,
-    caution,
     real_number,
-    some_items,
 )
-from .checkerboard import CheckerboardEstimator
 from tensorclust_nb.estimators.comparison_base import (
     is_selector,
     select_count,
 )
+from .degrees import DegreeEstimator
 from ..methods.block_means import BlockTable, Penalty
 from tensorclust_nb.methods.block_model import (
     BlockFit,
     BlockSearch,
-    Labels,
     choose_penalty,
     lowest_bic,
-)
-from tensorclust_nb.methods.degree_corrected import (
-    DegreeSearch,
-    choose_counts,
-    fit_degrees,
 )
 from ..methods.rounding import warn_of_level
 from ..msc.background import centred
 from ..plugins import registry
-from ..results.schema import array, by_mode, optional
+from ..results.schema import optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #48a971af
-class TensorBlockModel(CheckerboardEstimator):
+class TensorBlockModel(DegreeEstimator):
     """Partition the modes so that each block of cells is as nearly constant as can be.
 
     Parameters
@@ -83,6 +73,9 @@ class TensorBlockModel(CheckerboardEstimator):
     degree_corrected : bool
         Give each item a degree that multiplies its slice, so that groups differ in
         pattern and not in size. This suits networks. A slice of zeros gets no group.
+    symmetric : list of int or str, or False, optional
+        With `degree_corrected`, clustered modes that list the same nodes, and so share
+        their labels and degrees. By default, the two ends of an edge list's links.
 
     Attributes
     ----------
@@ -102,10 +95,7 @@ class TensorBlockModel(CheckerboardEstimator):
     converged_ : bool
     """
 
-    _schema: ClassVar = {
-        "lam_": optional(float),
-        "degrees_": optional(by_mode(optional(array("items")))),
-    }
+    _schema: ClassVar = {"lam_": optional(float)}
 
     def __init__(
         self,
@@ -122,6 +112,7 @@ class TensorBlockModel(CheckerboardEstimator):
         device: str | None = None,
         random_state: Any = 0,
         degree_corrected: bool = False,
+        symmetric: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.modes = modes
@@ -135,6 +126,7 @@ class TensorBlockModel(CheckerboardEstimator):
         self.device = device
         self.random_state = random_state
         self.degree_corrected = degree_corrected
+        self.symmetric = symmetric
 
     def _partition(
         self, tensor: Tensor, present: Block, counts: dict[int, Any]
@@ -148,7 +140,11 @@ class TensorBlockModel(CheckerboardEstimator):
             raise ValueError("lam has no effect unless penalty is 'l0' or 'l1'.")
         if not isinstance(flag := self.degree_corrected, bool | np.bool_):
             raise ValueError(f"degree_corrected must be True or False; got {flag!r}.")
-        self.degrees_: list[Array | None] | None = None
+        self.degrees_ = None
+        if self.degree_corrected and self.penalty:
+            raise ValueError("penalty is not available with degree_corrected=True.")
+        if not self.degree_corrected and self._symmetric({}) is not None:
+            raise ValueError("symmetric needs degree_corrected=True.")
         if self.degree_corrected or self.penalty:
             warn_of_level(tensor)
         if self.degree_corrected:
@@ -180,49 +176,6 @@ class TensorBlockModel(CheckerboardEstimator):
             tensor, present, labels, Penalty(self.penalty, self.lam_ or 0)
         )
         return labels
-
-    def _partition_by_angle(
-        self, tensor: Tensor, present: Block, counts: dict[int, Any]
-    ) -> Labels:
-        """Fit the degree-corrected model, in which a slice of zeros has no group."""
-        if self.penalty:
-            raise ValueError("penalty is not available with degree_corrected=True.")
-        living = self._nonzero_items(tensor, present)
-        inner = restricted(tensor, living)
-        known = self._known_counts(inner, counts, ("auto", "bic"), by_angle=True)
-        limits = {
-            k: min(self.max_clusters, inner.shape[k]) for k in counts if k not in known
-        }
-        widest = max([*known.values(), 12 if limits else 1])
-        search = DegreeSearch(inner, widest, self.max_iter, self._seed())
-        for mode, chosen in choose_counts(search, known, limits).items():
-            self.selections_[f"count_{mode}"], known[mode] = chosen, chosen.value
-        fits = (
-            fit_degrees(search, known, self.max_iter, n) for n in range(self.n_init)
-        )
-        fit = min(fits, key=lambda fit: fit.rss)
-        self.rss_, self.n_iter_, self.converged_ = fit.rss, fit.n_iter, fit.converged
-        labels, self.degrees_ = list(fit.labels), list(fit.degrees)
-        for k, (z, theta) in enumerate(zip(fit.labels, fit.degrees, strict=True)):
-            if z is not None and theta is not None:
-                labels[k] = restore(z, living[k], tensor.shape[k], -1)
-                theta = restore(theta, living[k], tensor.shape[k], 0)
-                self.degrees_[k] = restore(theta, present[k], self.shape_[k], np.nan)
-        self._store_core(fit.core, present, labels)
-        return labels
-
-    def _nonzero_items(self, tensor: Tensor, present: Block) -> list[Array]:
-        living = [np.arange(length) for length in tensor.shape]
-        for mode in self.modes_ if tensor.squared_norm else []:
-            blank = tensor.moments[mode].squares == 0
-            living[mode] = living[mode][~blank]
-            if blank.any():
-                names = some_items(present[mode][blank], self.item_names_[mode])
-                caution(
-                    f"{self.mode_names_[mode]!r} has {blank.sum()} item(s) of degree "
-                    f"0, which are left unassigned: {names}."
-                )
-        return living
 
     def _unpenalised(
         self, search: BlockSearch, given: dict[int, int], searched: dict[int, Any]
@@ -264,13 +217,3 @@ class TensorBlockModel(CheckerboardEstimator):
         if not (searched and fit.converged):
             return fit
         return search.improve(fit.labels, Penalty())
-
-    def reconstruct(self) -> Array:
-        """Return each cell's fitted value, with NaN for the items that had no data."""
-        fitted = super().reconstruct()
-        if self.degrees_ is None:
-            return fitted
-        pairs = zip(self.degrees_, self.shape_, strict=True)
-        degrees = [np.ones(length) if t is None else t for t, length in pairs]
-        scales = reduce(np.multiply.outer, degrees)
-        return np.where(scales == 0, 0, fitted * scales)

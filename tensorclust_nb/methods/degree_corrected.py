@@ -6,7 +6,7 @@
 __all__ = ['COPIES', 'SEARCH_STEPS', 'DegreeSearch', 'DegreeFit', 'evaluate_degrees', 'fit_degrees', 'choose_counts']
 
 # %% ../../nbs/api/methods/degree_corrected.ipynb #5782efd1
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, reduce
 from math import log
@@ -30,10 +30,18 @@ def _key(labels: Labels) -> bytes:
 class DegreeSearch(BlockSearch):
     """A search that keeps each mode's latest rows, which the next fit often shares."""
 
+    tied: tuple[int, ...] = ()
     _latest: dict[int, tuple[bytes, Array]] = field(default_factory=dict)
 
-    def averages(self, labels: Labels, mode: int) -> Array:
-        """Return a row per item: its slice, averaged within the other modes' groups."""
+    def mode_sets(self, modes: Iterable[int]) -> list[tuple[int, ...]]:
+        """Gather the tied modes into one set, and give each other mode its own."""
+        return list(dict.fromkeys(self.tied if k in self.tied else (k,) for k in modes))
+
+    def averages(self, labels: Labels, modes: tuple[int, ...]) -> Array:
+        """Return a row per item: its slices, averaged within the others' groups."""
+        return np.hstack([self._averages(labels, mode) for mode in modes])
+
+    def _averages(self, labels: Labels, mode: int) -> Array:
         key = _key([*labels[:mode], *labels[mode + 1 :]])
         if mode not in self._latest or self._latest[mode][0] != key:
             self._latest[mode] = key, BlockTable.of(self.tensor, labels, mode).averages
@@ -64,15 +72,14 @@ def evaluate_degrees(search: DegreeSearch, labels: Labels) -> DegreeFit:
     tensor, noise = search.tensor, search.noise
     degrees: list[Array | None] = [None] * tensor.ndim
     bases, squares, df = list(degrees), list(degrees), 0.0
-    for mode, z in enumerate(labels):
-        if z is not None:
-            lengths = np.linalg.norm(search.averages(labels, mode), axis=1)
+    for modes in search.mode_sets(range(tensor.ndim)):
+        if (z := labels[modes[0]]) is not None:
+            lengths = np.linalg.norm(search.averages(labels, modes), axis=1)
             usual = group_means(lengths[:, None], z)[z, 0]
-            degrees[mode] = theta = np.divide(
-                lengths, usual, np.ones(len(z)), where=usual > 0
-            )
-            bases[mode] = basis = indicator(z) * theta[:, None]
-            squares[mode] = basis**2
+            theta = np.divide(lengths, usual, np.ones(len(z)), where=usual > 0)
+            basis = indicator(z) * theta[:, None]
+            for k in modes:
+                degrees[k], bases[k], squares[k] = theta, basis, basis**2
             df += len(z) * (log(z.max() + 1) + 1) - z.max() - 1
     sums = tensor.project(bases)
     if tensor.observed is None:
@@ -106,17 +113,22 @@ def fit_degrees(
     search: DegreeSearch, counts: Mapping[int, int], max_iter: int, attempt: int = 0
 ) -> DegreeFit:
     """Fit at these counts. Attempts after the first start more at random."""
-    tensor, seed, seen = search.tensor, search.seed + attempt, set()
-    labels: Labels = [None] * tensor.ndim
-    for mode, points in search.spectral_points(counts).items():
-        labels[mode] = _spherical_kmeans(
-            points, counts[mode], seed, 1 if attempt else 10
-        )
+    seed, n_starts, seen = search.seed + attempt, 1 if attempt else 10, set()
+    points, mode_sets = search.spectral_points(counts), search.mode_sets(sorted(counts))
+    labels: Labels = [None] * search.tensor.ndim
+
+    def assign(modes: tuple[int, ...], z: Array) -> None:
+        for mode in modes:
+            labels[mode] = z
+
+    for modes in mode_sets:
+        rows = np.hstack([points[k] for k in modes])
+        assign(modes, _spherical_kmeans(rows, counts[modes[0]], seed, n_starts))
     for n_iter in range(1, max_iter + 1):  # noqa: B007
         seen.add(_key(labels))
-        for mode, z in enumerate(labels):
-            if z is not None:
-                labels[mode] = _by_angle(search.averages(labels, mode), z)
+        for modes in mode_sets:
+            if (z := labels[modes[0]]) is not None:
+                assign(modes, _by_angle(search.averages(labels, modes), z))
         if converged := _key(labels) in seen:
             break
     labels = [None if z is None else renumber(z) for z in labels]
@@ -132,25 +144,29 @@ def choose_counts(
     """Choose a count by BIC for each mode that has a limit, beside those `given`."""
     if not limits:
         return {}
+    mode_sets = search.mode_sets(limits)
+    most = [limits[modes[0]] for modes in mode_sets]
 
     @cache
     def fit_at(counts: tuple[int, ...]) -> DegreeFit:
-        searched = dict(zip(limits, counts, strict=True))
+        pairs = zip(mode_sets, counts, strict=True)
+        searched = {k: count for modes, count in pairs for k in modes}
         return fit_degrees(search, {**given, **searched}, SEARCH_STEPS)
 
     def alike(count: int) -> tuple[int, ...]:
-        return tuple(min(count, limit) for limit in limits.values())
+        return tuple(min(count, limit) for limit in most)
 
     def vary(counts: tuple[int, ...], place: int, limit: int) -> Selection:
         return lowest_bic(
             lambda r: fit_at((*counts[:place], r, *counts[place + 1 :])), limit
         )
 
-    counts = alike(lowest_bic(lambda r: fit_at(alike(r)), max(limits.values())).value)
-    chosen, seen = {}, set()
+    counts = alike(lowest_bic(lambda r: fit_at(alike(r)), max(most)).value)
+    chosen, seen = dict[int, Selection](), set()
     while counts not in seen:
         seen.add(counts)
-        for place, (mode, limit) in enumerate(limits.items()):
-            chosen[mode] = vary(counts, place, limit)
-            counts = (*counts[:place], chosen[mode].value, *counts[place + 1 :])
+        for place, modes in enumerate(mode_sets):
+            best = vary(counts, place, most[place])
+            chosen |= dict.fromkeys(modes, best)
+            counts = (*counts[:place], best.value, *counts[place + 1 :])
     return chosen
