@@ -7,6 +7,7 @@ __all__ = ['covering_sample', 'descend', 'kmeans', 'bisect', 'scatter']
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #2b0b5538
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from .._jit import kernel
 from .distances import squared_distances
@@ -136,6 +137,13 @@ def descend(rows: Array, labels: Array) -> Array:
     return renumber(labels)
 
 
+_MANY_GROUPS = 40  # Past this, nearly every random start leaves some group unseeded.
+
+
+def _ward(rows: Array, n_clusters: int) -> Array:
+    return fcluster(linkage(rows, "ward"), n_clusters, "maxclust")
+
+
 def kmeans(rows: Array, n_clusters: int, seed: int, n_starts: int = 20) -> Array:
     """Return the best of several k-means runs. Equal rows are never parted."""
     rows = np.array(rows, np.float64, order="C")
@@ -145,6 +153,9 @@ def kmeans(rows: Array, n_clusters: int, seed: int, n_starts: int = 20) -> Array
     trials = 2 + int(np.log(n_clusters))
     draws = np.random.default_rng(seed).random((n_starts, n_clusters, trials))
     labels = renumber(_best_run(rows[sample], draws))
+    if n_clusters > _MANY_GROUPS:
+        starts = labels, descend(rows[sample], _ward(rows[sample], n_clusters))
+        labels = min(starts, key=lambda start: scatter(rows[sample], start))
     if len(sample) == len(rows):
         return labels
     centres = group_means(rows[sample], labels)

@@ -8,10 +8,13 @@ __all__ = ['LamProblem', 'CountProblem']
 # %% ../../nbs/api/partition/problems.ipynb #a7452f02
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from ..contracts import Array, real_number, whole_number
+from ..clustering.kmeans import kmeans
+from ..contracts import Array, Selection, real_number, whole_number
 from ..cp.noise import NoiseScale
+from .constants import SURVEY
 
 # %% ../../nbs/api/partition/problems.ipynb #a71a478c
 @dataclass(frozen=True)
@@ -37,6 +40,17 @@ class CountProblem:
     variances: Array | None = None
     neighbours: Any = None
     reference: Callable[[int], float] | None = None
+    proposal: Selection | None = None
+    p_value: float = 0.0
+    alpha: float = 0.05
+
+    @classmethod
+    def of(cls, rows: Array, limit: int, seed: int, **fields: Any) -> "CountProblem":
+        """Pose the problem with k-means as the partition."""
+        # A long mode costs more to start again, and has fewer poor optima.
+        n_starts = min(max(4 * SURVEY // len(rows), 2), 8)
+        partition = cache(lambda count: kmeans(rows, count, seed, n_starts))
+        return cls(rows, max(min(limit, len(rows) - 1), 1), seed, partition, **fields)
 
     def check(self, value: Any) -> None:
         if whole_number("the count", value) > len(self.rows):
