@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from scipy.sparse import coo_array, eye_array, hstack
 
 import tensorclust_nb as tc
-from tensorclust_nb.fitting.search import lam_grid
+from tensorclust_nb.partition.fuse import lam_grid
 from tensorclust_nb.fuse.auto import auto, fuse_columns
 from tensorclust_nb.fuse.graph import clean_graph, fusing_lam
 from tensorclust_nb.graphs.builders import chain, knn

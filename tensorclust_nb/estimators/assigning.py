@@ -14,8 +14,11 @@ import pandas as pd
 
 from ..clustering.distances import nearest_landmarks, squared_distances
 from ..clustering.labels import group_means
-from ..contracts import Array, caution
-from ..fitting.plan import Grouping
+from ..contracts import Array, caution, some_items
+from ..partition.embed import Placer
+from ..partition.represent import Foreign
+from ..plugins import registry
+from ..plugins.manager import offered
 from ..results.tables import as_text
 from ..tensor.convert import arranged, as_tensor
 from ..tensor.inputs import split_names
@@ -102,16 +105,40 @@ def read_slices(X: Any, model: Any, mode: int) -> Tensor:
     return model.preprocessing_.apply(tensor, mode)
 
 # %% ../../nbs/api/estimators/assigning.ipynb #879d5fac
-def place(tensor: Tensor, grouping: Grouping, mode: int) -> Array:
+def _find_again(transform: Foreign, argument: Any) -> None:
+    name, specs = (
+        transform.name,
+        argument if isinstance(argument, list | tuple) else [argument],
+    )
+    named = {getattr(f, "__name__", "custom"): f for f in specs if callable(f)}
+    function = (offered("representations") | named).get(name)
+    if transform.is_fitted:
+        raise ValueError(
+            f"The representation {name!r} was fitted to the data, and its function is "
+            "not in the model's file. Fit again to place new slices."
+        )
+    if function is None:
+        raise ValueError(
+            f"New slices need the representation {name!r}. Register its plugin, or give "
+            "its function with set_params(representation=...)."
+        )
+    transform.function = registry.checked_transform(name, function)
+
+# %% ../../nbs/api/estimators/assigning.ipynb #3b3c7988
+def place(tensor: Tensor, placer: Placer, mode: int, representation: Any) -> Array:
     """Return the embedding of new slices; that of a wholly missing one is NaN."""
-    side = grouping.modes.index(mode)
-    rows, _ = grouping.spaces[side].locate(tensor)
-    if len(grouping.spaces) > 1:
-        first = sum(space.basis.shape[1] for space in grouping.spaces[:side])
-        own = grouping.rows[:, first : first + rows.shape[1]]
-        rows = rows @ np.linalg.lstsq(own, grouping.rows)[0]
+    for space in (space for chart in placer.charts for space in chart.spaces):
+        transform = getattr(space, "transform", None)
+        if isinstance(transform, Foreign) and transform.function is None:
+            _find_again(transform, representation)
+    points, is_strange = placer.place(tensor, mode)
     seen = tensor.moments[mode].counts > 0
-    return np.where(seen[:, None], grouping.geometry(rows), np.nan)
+    if len(strange := np.flatnonzero(is_strange & seen)):
+        caution(
+            f"The slices at {some_items(strange, None)} are unlike any that were fitted, "
+            "and may belong to no group. Check their units, or fit again with them."
+        )
+    return np.where(seen[:, None], points, np.nan)
 
 # %% ../../nbs/api/estimators/assigning.ipynb #586d8831
 def nearest_group(placed: Array, embedding: Array, labels: Array) -> Array:

@@ -9,6 +9,7 @@ __all__ = ['Interpretable', 'Presentable', 'TensorEstimator', 'PartitionEstimato
 from collections.abc import Callable, Sequence
 from functools import wraps
 from math import prod
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -29,6 +30,9 @@ from tensorclust_nb.contracts import (
     whole_number,
 )
 from .registry import estimator_class, method_of
+from ..partition.cautions import undetected
+from ..partition.plan import Search
+from ..partition.refined import group_p_values
 from tensorclust_nb.results import (
     associations,
     descriptions,
@@ -62,6 +66,7 @@ from tensorclust_nb.results.schema import (
 from ..tensor.convert import as_tensor
 from ..tensor.inputs import node_modes, resolve_modes, split_names
 from ..tensor.interface import Tensor
+from ..tensor.threads import thread_limit
 
 # %% ../../nbs/api/estimators/base.ipynb #bd6fdb66
 def _check_values(tensor: Tensor) -> None:
@@ -341,6 +346,7 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
 
     mode_labels_: list[Array | None]
     modes_: list[int]
+    group_p_values_: list[float | None]
     adjustments_: list[Adjustment]
 
     _clusters_attribute, _handles_gaps = "mode_labels_", "FusedOrthALS"
@@ -348,6 +354,7 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
     _schema: ClassVar = {
         "mode_labels_": by_mode(optional(labels)),
         "modes_": mode_list,
+        "group_p_values_": by_mode(optional(float)),
         "adjustments_": list_of(record(Adjustment, mode=int, effects=array())),
     }
     _records: ClassVar = {"adjustment": Adjustment}
@@ -355,7 +362,7 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
     def _read(self, X: Any, min_order: int | None = None) -> Tensor:
         """Return the checked tensor, less the effects that `adjust` names."""
         self._under_review = tensor = super()._read(X, min_order)
-        self.adjustments_ = []
+        self.adjustments_, self.group_p_values_ = [], [None] * tensor.ndim
         for mode, covariates in self._to_adjust().items():
             logged = bool(getattr(self, "log1p", False))
             self.adjustments_.append(Adjustment.fit(tensor, mode, covariates, logged))
@@ -390,6 +397,26 @@ class PartitionEstimator(ClusterMixin, TensorEstimator):
         if tensor is not None and (self.covariates_ or tensor.n_observed < tensor.size):
             for message in confounding(self._result(), tensor):
                 caution(message)
+        if tensor is not None and (modes := self._untested_modes()):
+            for adjustment in self.adjustments_:
+                tensor = adjustment.apply(tensor)
+            with thread_limit(getattr(self, "n_jobs", None)):
+                p_values = group_p_values(tensor, modes)
+            for mode, p_value in zip(modes, p_values, strict=True):
+                self.group_p_values_[mode], count = p_value, self.n_clusters_[mode] or 1
+                if count > 1 and p_value > Search.alpha:
+                    caution(undetected(self.mode_names_[mode], count, p_value))
+
+    def _untested_modes(self) -> list[int]:
+        """Return the modes whose count the method chose, with no test for groups."""
+        modes = getattr(self, "modes_", [])
+        asked = getattr(self, "n_clusters", "auto")
+        asked = asked if np.ndim(asked) else [asked] * len(modes)
+        return [
+            mode
+            for mode, count in zip(modes, asked, strict=False)
+            if not isinstance(count, Integral) and self.group_p_values_[mode] is None
+        ]
 
     def count_support(self, mode: int | str | None = None) -> pd.DataFrame:
         """Return the evidence for each count of clusters that the fit considered.

@@ -31,10 +31,10 @@ from tensorclust_nb.contracts import (
 )
 from ..cp.model import CPFit, normalise
 from .base import PartitionEstimator
-from ..fitting.groups import locate_items
+from ..partition.decompose import model_views
+from ..partition.problems import CountProblem
 from ..plugins import registry
 from ..results.schema import array, by_mode, dict_of, length
-from ..selection.problems import CountProblem
 from ..tensor.algebra import cp_to_array
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
@@ -168,8 +168,8 @@ class FactorEstimator(ComparisonEstimator):
     ) -> Selection:
         if not fit.weights.any():
             return Selection(1)
-        [items] = locate_items(tensor, fit, [(mode,)])
-        rows = items.rows @ items.trusted
+        [items] = model_views(tensor, fit, [(mode,)])
+        rows = items.rows @ items.signal_axes()
         if not rows.size:
             return Selection(1)
         return select_count(select, rows, items.variances, self.max_clusters, seed)

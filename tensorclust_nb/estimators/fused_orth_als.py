@@ -6,12 +6,12 @@
 __all__ = ['FusedOrthALS']
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #abe3e8d6
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ..clustering.diffusion import Diffusion
 from ..clustering.geometry import Geometry
 from ..clustering.hierarchy import Hierarchy
 from ..contracts import Array, Selection, caution, whole_number
@@ -21,12 +21,18 @@ from .base import PartitionEstimator
 from .embedding import EmbeddingMixin
 from .fused_lasso import fused_lasso_path
 from .planning import make_plan, progress_bar
-from ..fitting.cautions import group_cautions, model_cautions
-from ..fitting.plan import Grouping, Outcome, Plan
-from ..fitting.preprocess import Preprocessing, SliceStep, preprocess
-from ..fitting.published import fit_published
-from ..fitting.refined import fit_refined
-from ..fitting.review import review_groups
+from ..partition import cautions
+from ..partition.assess import assess
+from ..partition.assign import Grouping, Outcome
+from ..partition.decompose import Components
+from ..partition.embed import Chart, Placer
+from ..partition.impute import Factors
+from ..partition.plan import Plan
+from ..partition.preprocess import Preprocessing, SliceStep, preprocess
+from ..partition.published import fit_published
+from ..partition.refined import fit_refined
+from ..partition.represent import Cellwise, Foreign, Serieswise
+from ..partition.spread import Spread
 from tensorclust_nb.results.schema import (
     array,
     by_mode,
@@ -42,6 +48,13 @@ from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #8b5eb06c
+_BY_MODE = (
+    *("mode_labels_", "embeddings_", "metric_", "hierarchies_", "alternative_counts_"),
+    *("confidence_", "stability_", "count_support_", "group_p_values_"),
+    *("representations_", "notes_"),
+)
+
+
 class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
     """Partition the modes of a tensor through a CP model with fused factors.
 
@@ -50,7 +63,8 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
     rank : int, str or callable
         The CP rank, or a selector: "auto" (the noise edge), "elbow" or "held_out".
     lam : float, str or callable
-        The strength of fusion, in the data's units, or a selector: "auto" or "ebic".
+        The strength of fusion, in the data's units, or a selector: "auto" (gentle)
+        or "ebic".
     n_clusters : int, str, callable, or one of those per clustered mode
         The number of groups, or a selector: "auto", "bic", "compact", "modularity",
         "silhouette" or "gap".
@@ -58,6 +72,13 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         The modes to cluster, by position or name. By default, all.
     algorithm : {"refined", "published"}
         "published" is the paper's procedure to the letter, and needs complete data.
+    representation : str, callable, or a list of those
+        How items are compared: "raw" (cell for cell), "scaled", "log", "log_ratio",
+        "spectrum", "smooth" or a plugin. Several are weighted by how clearly each shows
+        groups. "auto" takes the built-in ones that apply.
+    alpha : float
+        The level of the test against no groups. With `n_clusters="auto"`, a mode whose
+        p-value is above it is one group.
     metric : {"auto", "euclidean", "cosine"}
         "cosine" ignores each item's scale. "auto" decides for each mode.
     fuse_solver, clusterer : str or callable
@@ -70,8 +91,12 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         Fit log(1 + X).
     center, scale : mode or list of modes, optional
         Give each slice of these modes mean 0, or a root mean square of 1.
+    adjust : str or list of str, optional
+        Covariates, among the coordinates of X, whose effect is taken out first.
+    nonnegative : bool, mode or list of modes
+        The modes whose factors may have no negative entry; True is all of them.
     polish : bool
-        Refit with tied rows and reassign, where groups differ by noise alone.
+        Refit with tied rows, where the items of a group differ by noise alone.
     n_resamples : int
         The resamples behind `confidence_` and `stability_`; 0 skips them.
     max_rank, max_clusters : int
@@ -96,6 +121,10 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         The labels of the first clustered mode.
     confidence_, stability_ : list of ndarray
         By mode, a value from 0 to 1 for each item, and for each group.
+    group_p_values_, count_support_ : list
+        By mode, the p-value against no groups, and the columns of `count_support`.
+    representations_, notes_ : list
+        By mode, each representation's weight, and what was done in plain words.
     alternative_counts_, hierarchies_ : list
         By mode, other well-supported counts, and the tree that `cut` reads.
     embeddings_, metric_ : list
@@ -116,6 +145,8 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
     Wang and Nicolae, Fused Orthogonal Alternating Least Squares for Tensor Clustering.
     """
 
+    embeddings_: list[Array | None]
+    hierarchies_: list[Hierarchy | None]
     _schema: ClassVar = {
         "rank_": length("rank"),
         "weights_": array("rank"),
@@ -136,17 +167,26 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         "alternative_counts_": by_mode(optional(list_of(int))),
         "confidence_": by_mode(optional(array("items"))),
         "stability_": by_mode(optional(array("groups"))),
-        "_groupings": list_of(Grouping),
+        "representations_": by_mode(optional(dict_of(float))),
+        "notes_": by_mode(optional(list_of(str))),
+        "count_support_": by_mode(optional(dict_of(array(None)))),
+        "_placers": list_of(Placer),
         "_fuse_inputs": dict_of(list_of(array(), 3)),
     }
     _records: ClassVar = {
         "hierarchy": Hierarchy,
         "preprocessing": Preprocessing,
         "slice_step": SliceStep,
-        "grouping": Grouping,
+        "placer": Placer,
+        "chart": Chart,
+        "chart_geometry": Geometry,
         "slice_space": SliceSpace,
-        "geometry": Geometry,
-        "diffusion": Diffusion,
+        "components": Components,
+        "gap_factors": Factors,
+        "cellwise": Cellwise,
+        "serieswise": Serieswise,
+        "foreign": Foreign,
+        "spread": Spread,
     }
 
     def __init__(
@@ -157,6 +197,8 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         *,
         modes: Any = None,
         algorithm: str = "refined",
+        representation: Any = "auto",
+        alpha: float = 0.05,
         metric: str = "auto",
         fuse_solver: Any = "auto",
         weight_graph: Any = "knn",
@@ -165,6 +207,8 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         log1p: bool = False,
         center: Any = None,
         scale: Any = None,
+        adjust: Any = None,
+        nonnegative: Any = False,
         polish: bool = True,
         n_resamples: int = 20,
         max_rank: int = 50,
@@ -181,6 +225,8 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         self.n_clusters = n_clusters
         self.modes = modes
         self.algorithm = algorithm
+        self.representation = representation
+        self.alpha = alpha
         self.metric = metric
         self.fuse_solver = fuse_solver
         self.weight_graph = weight_graph
@@ -189,6 +235,8 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         self.log1p = log1p
         self.center = center
         self.scale = scale
+        self.adjust = adjust
+        self.nonnegative = nonnegative
         self.polish = polish
         self.n_resamples = n_resamples
         self.max_rank = max_rank
@@ -215,29 +263,33 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
             run = fit_refined if self.algorithm == "refined" else fit_published
             outcome = run(tensor, plan)
             self._store_model(outcome, tensor)
-            cautions = [
-                *model_cautions(outcome, plan),
-                *self._store_groups(outcome, plan),
+            messages = [
+                *cautions.outlier_cautions(outcome.groupings, self.item_names_),
+                *cautions.model_cautions(outcome, plan),
             ]
-        for message in cautions:
+            for name in _BY_MODE:
+                setattr(self, name, [None] * tensor.ndim)
+            for grouping in outcome.groupings:
+                messages += self._store_groups(grouping, plan)
+        for message in messages:
             caution(message)
         return self
 
     def _embed(self, X: Any, mode: int) -> Array:
-        mode, grouping = self._grouping(mode)
+        mode, placer = self._placer(mode)
         with thread_limit(self.n_jobs):
-            return place(read_slices(X, self, mode), grouping, mode)
+            return place(read_slices(X, self, mode), placer, mode, self.representation)
 
     def predict(self, X: Any, mode: Any = None) -> Array:
         """Assign new slices of a mode to the fitted groups."""
-        mode, grouping = self._grouping(mode)
-        embedding = self.embeddings_[mode]
-        assert embedding is not None
-        return nearest_group(self._embed(X, mode), embedding, grouping.labels)
+        mode, _ = self._placer(mode)
+        embedding, labels = self.embeddings_[mode], self.mode_labels_[mode]
+        assert embedding is not None and labels is not None
+        return nearest_group(self._embed(X, mode), embedding, labels)
 
     def cut(self, n_clusters: int, mode: Any = None) -> Array:
         """Return a mode's labels at another count, from its hierarchy."""
-        mode, _ = self._grouping(mode)
+        mode, _ = self._placer(mode)
         tree = self.hierarchies_[mode]
         assert tree is not None
         if whole_number("n_clusters", n_clusters) > tree.n_leaves:
@@ -256,7 +308,7 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
 
     def fusion_path(self, mode: Any = None, component: int = 0) -> tuple[Array, Array]:
         """Return the knots in λ of one column's fusion, and its values at each."""
-        mode, _ = self._grouping(mode)
+        mode, _ = self._placer(mode)
         rows, edges, weights = self._fuse_inputs[mode]
         if whole_number("component", component, least=0) >= rows.shape[1]:
             raise ValueError(
@@ -270,14 +322,14 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         tags.input_tags.allow_nan = self.algorithm == "refined"
         return tags
 
-    def _grouping(self, mode: Any) -> tuple[int, Grouping]:
+    def _placer(self, mode: Any) -> tuple[int, Placer]:
         check_is_fitted(self, "factors_")
         [mode] = resolve_modes(
             "mode", self.modes_[0] if mode is None else mode, self.mode_names_
         )
-        for grouping in self._groupings:
-            if mode in grouping.modes:
-                return mode, grouping
+        for placer in self._placers:
+            if mode in placer.modes:
+                return mode, placer
         raise ValueError(f"mode {mode} was not clustered; only {self.modes_} were.")
 
     def _preprocess(self, tensor: Tensor) -> Tensor:
@@ -301,39 +353,31 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
         )
         self.observed_items_ = [moments.counts > 0 for moments in tensor.moments]
         self.selections_ = {"rank": outcome.rank, "lam": outcome.lam}
-        self._groupings = outcome.groupings
+        self._placers = [grouping.embedding.placer for grouping in outcome.groupings]
         self._fuse_inputs = {
             k: (outcome.unfused[k], *g) for k, g in outcome.graphs.items()
         }
 
-    def _store_groups(self, outcome: Outcome, plan: Plan) -> list[str]:
-        n_modes = len(self.shape_)
-        cautions: list[str] = []
-        self.mode_labels_ = [None] * n_modes
-        self.embeddings_: list[Array | None] = [None] * n_modes
-        self.metric_: list[str | None] = [None] * n_modes
-        self.hierarchies_: list[Hierarchy | None] = [None] * n_modes
-        self.alternative_counts_: list[list[int] | None] = [None] * n_modes
-        self.confidence_: list[Array | None] = [None] * n_modes
-        self.stability_: list[Array | None] = [None] * n_modes
-        for grouping in outcome.groupings:
-            plan.report("resampling")
-            review = review_groups(grouping, self.n_resamples, plan.seed)
-            for mode in grouping.modes:
-                self.mode_labels_[mode] = grouping.labels
-                self.embeddings_[mode] = review.embedding
-                self.metric_[mode] = grouping.geometry.metric
-                self.hierarchies_[mode] = review.hierarchy
-                self.alternative_counts_[mode] = review.alternatives
-                self.confidence_[mode] = review.confidence
-                self.stability_[mode] = review.stability
-                self.selections_[f"count_{mode}"] = grouping.selection
-            mode = grouping.modes[0]
-            cautions += group_cautions(
-                grouping,
-                review.stability,
-                plan,
-                self.mode_names_[mode],
-                self.item_names_[mode],
-            )
-        return cautions
+    def _store_groups(self, grouping: Grouping, plan: Plan) -> Iterator[str]:
+        plan.report("resampling")
+        found = assess(grouping, self.n_resamples, plan.seed)
+        entries = {
+            "mode_labels_": grouping.labels,
+            "embeddings_": grouping.points,
+            "metric_": grouping.embedding.geometries[0].metric,
+            "hierarchies_": found.hierarchy,
+            "alternative_counts_": found.alternatives,
+            "confidence_": found.confidence,
+            "stability_": found.stability,
+            "count_support_": found.support,
+            "group_p_values_": grouping.survey.problem.p_value,
+            "representations_": cautions.representation_weights(grouping),
+            "notes_": list(cautions.notes(grouping, found)),
+        }
+        for mode in grouping.modes:
+            self.selections_[f"count_{mode}"] = grouping.selection
+            for name in _BY_MODE:
+                getattr(self, name)[mode] = entries[name]
+        mode = grouping.modes[0]
+        names = self.mode_names_[mode], self.item_names_[mode]
+        return cautions.group_cautions(grouping, found, plan, *names)

@@ -49,15 +49,19 @@ class Components:
 
     def locate(self, tensor: Tensor) -> tuple[Array, Array]:
         """Return each slice's coordinates, and the noise variance of a coordinate."""
-        rows, shares = [], []
+        rows, variances = [], []
         for slices in batches(tensor, self.mode):
             cells = self.transform(unit_slices(slices) if self.unit else slices)
             cells = cells.reshape(len(slices), -1)
             matrix = _centred(cells, self.centre, self.scale)
-            shares.append((matrix == matrix).mean(axis=1))
-            rows.append(self._filled(matrix) @ self.basis)
-        seen = np.maximum(np.concatenate(shares), 1 / len(self.basis))
-        return np.vstack(rows).astype(np.float64), self.variance / seen
+            counts = np.maximum((matrix == matrix).sum(axis=1), 1)
+            matrix = self._filled(matrix)
+            rows.append((matrix @ self.basis).astype(np.float64))
+            left = np.einsum("ij,ij->i", matrix, matrix) - np.square(rows[-1]).sum(1)
+            variances.append(
+                np.maximum(left / counts, self.variance) * len(self.basis) / counts
+            )
+        return np.vstack(rows), np.concatenate(variances)
 
     def _filled(self, matrix: Array) -> Array:
         if not np.isnan(matrix).any():

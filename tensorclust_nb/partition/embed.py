@@ -9,20 +9,26 @@ __all__ = ['Chart', 'Placer', 'bridges', 'Embedding']
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from ..clustering.diffusion import diffuse, interpolate, neighbour_links
-from ..clustering.distances import unit_rows
+from ..clustering.distances import nearest_landmarks, unit_rows
 from ..clustering.geometry import Geometry
 from ..contracts import Array
 from ..cp.slice_space import SliceSpace
+from .constants import LANDMARKS
 from .decompose import Components, View
+from .slices import evenly
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_map
 
 # %% ../../nbs/api/partition/embed.ipynb #5013dd0b
+_UNLIKE = 2.0  # times the strangest fitted item, which a new one tops by luck alone
+
+
 @dataclass(frozen=True)
 class Chart:
     """How one view takes slices to points, and its points of the landmarks."""
@@ -41,6 +47,8 @@ class Placer:
 
     charts: tuple[Chart, ...]
     coordinates: Array | None
+    known: Array | None = None  # fitted items' rows in the first view
+    strangest: float = 0.0
 
     @property
     def modes(self) -> tuple[int, ...]:
@@ -58,15 +66,27 @@ class Placer:
         ]
         return unit_rows(np.sum(placed, axis=0))
 
-    def place(self, tensor: Tensor, mode: int) -> Array:
-        """Return the points of the slices of one of the modes."""
+    def place(self, tensor: Tensor, mode: int) -> tuple[Array, Array]:
+        """Return the points of one mode's slices, and which are unlike the fitted."""
         side = self.modes.index(mode)
-        rows = [chart.spaces[side].locate(tensor)[0] for chart in self.charts]
+        located = [chart.spaces[side].locate(tensor) for chart in self.charts]
+        rows = [own for own, _ in located]
         if len(self.modes) > 1:
             rows = [
                 own @ c.bridges[side] for c, own in zip(self.charts, rows, strict=True)
             ]
-        return self.points(rows)
+        if self.known is None:
+            return self.points(rows), np.zeros(len(rows[0]), bool)
+        shares = tensor.moments[mode].counts * tensor.shape[mode] / tensor.size
+        unseen = located[0][1] * shares * _n_cells(self.charts[0].spaces[side])
+        strangeness = nearest_landmarks(rows[0], self.known, 1)[1][:, 0] + unseen
+        return self.points(rows), strangeness > _UNLIKE * self.strangest
+
+
+def _n_cells(space: SliceSpace | Components) -> float:
+    if isinstance(space, Components):
+        return len(space.basis)
+    return prod(len(f) for k, f in enumerate(space.factors) if k != space.mode)
 
 
 def bridges(spaces: Sequence[Any], rows: Array) -> tuple[Array, ...]:
@@ -85,6 +105,7 @@ class Embedding:
     weights: Sequence[float] = (1.0,)
     n_dims: int | None = None  # of the diffusion map, if there is one
     is_round: bool = False  # whether items differ within groups by noise alone
+    can_tell_strangers: bool = True  # False if the rows are not in the slices' units
 
     @cached_property
     def _own_points(self) -> list[Array]:
@@ -124,7 +145,12 @@ class Embedding:
             )
             for v, w, g, own in parts
         ]
-        return Placer(tuple(charts), self.points if self.n_dims else None)
+        first = self.views[0].of(evenly(len(self.views[0].rows), LANDMARKS))
+        apart = nearest_landmarks(first.rows, first.rows, min(2, len(first.rows)))[1]
+        strangeness = apart[:, -1] + first.variances * _n_cells(first.spaces[0])
+        coordinates = self.points if self.n_dims else None
+        known = first.rows if self.can_tell_strangers else None
+        return Placer(tuple(charts), coordinates, known, float(strangeness.max()))
 
     def everyone(self, tensor: Tensor) -> Array:
         """Return the points of all the items."""

@@ -6,70 +6,76 @@
 __all__ = ['fit_published']
 
 # %% ../../nbs/api/partition/published.ipynb #514f34d2
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from ..clustering.geometry import Geometry
 from ..clustering.labels import renumber
-from ..contracts import Array
+from ..contracts import Array, caution
 from ..cp.fusion import Fusion, mode_graph
 from ..cp.model import CPFit, random_factors
 from ..cp.noise import NoiseScale
 from ..cp.published import fused_orth_als
 from ..cp.search import best_fit
 from ..cp.slice_space import SliceSpace
-from ..fitting.plan import Grouping, Outcome, Plan, decide
-from ..fitting.search import lam_grid
-from ..selection.penalty import distinct_values
+from .assign import Grouping, Outcome
+from .decompose import View, model_views
+from .embed import Embedding
+from .fuse import distinct_values, lam_grid
+from .plan import Plan
 from .problems import CountProblem, LamProblem
+from .survey import Survey, survey
+from .views import Views
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/published.ipynb #d0f30063
-def _grouping(
-    family: tuple[int, ...],
-    fit: CPFit,
-    products: list[Array],
-    variance: float,
-    plan: Plan,
-) -> Grouping:
+def _factor_view(
+    family: tuple[int, ...], fit: CPFit, products: list[Array], variance: float
+) -> View:
     spaces = []
     for mode in family:
-        basis = np.linalg.lstsq(products[mode], fit.factors[mode])[0]
         rows = fit.factors[mode]
+        basis = np.linalg.lstsq(products[mode], rows)[0]
         spaces.append(
             SliceSpace(mode, fit.factors, basis, rows.mean(0), rows.var(0), variance)
         )
     rows = np.hstack([fit.factors[mode] for mode in family])
-    geometry = Geometry("cosine" if plan.metric == "cosine" else "euclidean", "compact")
-    embedding = geometry(rows)
-    partition = cache(
-        lambda count: renumber(plan.clusterer(embedding, count, plan.seed))
-    )
-    limit = max(min(plan.max_clusters, len(rows) - 1), 1)
-    selection = decide(
-        plan.counts[family[0]],
-        lambda: CountProblem(embedding, limit, plan.seed, partition),
-    )
     gain = np.mean([np.square(space.basis).sum(axis=0) for space in spaces])
-    variances = np.full(len(rows), variance * gain)
-    return Grouping(
-        tuple(spaces), rows, variances, geometry, partition(selection.value), selection
+    (n, n_dims), noise = rows.shape, np.full(len(rows), variance * gain + 1e-300)
+    origin, axes = np.zeros(n_dims), np.eye(n_dims)
+    return View("raw", (*spaces,), np.arange(n), rows, noise, origin, axes, n_dims)
+
+
+def _grouping(view: View, p_value: float, plan: Plan) -> Grouping:
+    metric = "cosine" if plan.search.metric == "cosine" else "euclidean"
+    embedding = Embedding([view], [Geometry(metric)], can_tell_strangers=False)
+    points = embedding.points
+    partition = cache(lambda count: renumber(plan.clusterer(points, count, plan.seed)))
+    problem = replace(
+        CountProblem.of(points, plan.search.max_clusters, plan.seed),
+        partition=partition,
+        p_value=p_value,
+        alpha=plan.search.alpha,
     )
+    chosen = plan.counts[view.modes[0]](problem)
+    surveyed = Survey(problem, lambda _: embedding, Views([view]))
+    return Grouping(surveyed, chosen, embedding, points, partition(chosen.value))
 
 # %% ../../nbs/api/partition/published.ipynb #11d4fa97
 def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
     """Run Fused-Orth-ALS as published."""
     noise = NoiseScale.of(tensor)
-    rank, plain = best_fit(
-        tensor,
-        lambda problem: decide(plan.rank, lambda: problem),
-        plan.max_rank,
-        plan.max_iter,
-        plan.tol,
-        plan.seed,
-        plan.report,
-    )
+    limits = plan.max_rank, plan.max_iter, plan.tol
+    rank, plain = best_fit(tensor, plan.rank, *limits, plan.seed, plan.report)
+    if plain.rank > min(tensor.shape):
+        caution(
+            f"The rank of {plain.rank} is above the shortest mode's length, "
+            f"{min(tensor.shape)}, so that mode's factor cannot be made orthogonal as "
+            "the paper has it. ORTHO Lower the rank, or use "
+            'algorithm="refined".'
+        )
     variance = noise.variance(plain.rss, plain.rank)
     graphs = {
         k: mode_graph(plan.graphs[k], plain.factors[k], tensor.shape)
@@ -86,12 +92,13 @@ def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
     def evaluate(lam: float) -> tuple[float, float]:
         return run(lam).rss, sum(map(distinct_values, run(lam).factors))
 
-    def lam_problem() -> LamProblem:
-        columns = {k: plain.scaled(k)[k] for k in graphs}
-        return LamProblem(lam_grid(columns, graphs, variance), noise, evaluate)
-
-    lam = decide(plan.lam, lam_problem)
+    columns = {k: plain.scaled(k)[k] for k in graphs}
+    lam = plan.lam(LamProblem(lam_grid(columns, graphs, variance), noise, evaluate))
     fit = run(lam.value)
     products = tensor.unfolding_products(fit.factors)
-    groupings = [_grouping(f, fit, products, variance, plan) for f in plan.families]
+    groupings = []
+    for model in model_views(tensor, plain, plan.families, real=rank.value > 0):
+        p_value = survey(tensor, model, plan.search).problem.p_value
+        view = _factor_view(model.modes, fit, products, variance)
+        groupings.append(_grouping(view, p_value, plan))
     return Outcome(fit, groupings, rank, lam, {k: products[k] for k in graphs}, graphs)

@@ -4,14 +4,20 @@
 
 # %% auto #0
 __all__ = ['PROJECT', 'hookspec', 'hookimpl', 'tensorclust_fuse_solvers', 'tensorclust_weight_graphs', 'tensorclust_clusterers',
-           'tensorclust_selectors']
+           'tensorclust_selectors', 'tensorclust_representations']
 
 # %% ../../nbs/api/plugins/hookspecs.ipynb #ad5494e8
 from collections.abc import Mapping
 
 import pluggy
 
-from ..contracts import Clusterer, FuseSolver, Selector, WeightGraph
+from tensorclust_nb.contracts import (
+    Clusterer,
+    FuseSolver,
+    Representation,
+    Selector,
+    WeightGraph,
+)
 
 # %% ../../nbs/api/plugins/hookspecs.ipynb #9e047935
 PROJECT = "tensorclust"
@@ -47,5 +53,16 @@ def tensorclust_selectors() -> Mapping[str, Selector]:
 
     A name such as "count.gap" serves one target: "rank", "lam", "count" or "slices". A
     name with no such prefix serves them all.
+    """
+    raise NotImplementedError
+
+# %% ../../nbs/api/plugins/hookspecs.ipynb #af165595
+@hookspec
+def tensorclust_representations() -> Mapping[str, Representation]:
+    """Offer representations `(slices) -> array`, with one entry per item in each.
+
+    `slices` has the items first, and NaN where a cell is missing. Each slice must be
+    treated on its own. A representation that measures something across the items returns
+    a function `(slices) -> array` instead, which is also applied to new slices.
     """
     raise NotImplementedError

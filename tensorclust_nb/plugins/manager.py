@@ -22,7 +22,7 @@ from ..contracts import PluginError, caution
 from . import hookspecs
 
 # %% ../../nbs/api/plugins/manager.ipynb #45940932
-KINDS = ("fuse_solvers", "weight_graphs", "clusterers", "selectors")
+KINDS = ("fuse_solvers", "weight_graphs", "clusterers", "selectors", "representations")
 Offers = dict[str, dict[str, Callable[..., Any]]]
 
 
@@ -95,8 +95,8 @@ def available() -> dict[str, list[str]]:
     Returns
     -------
     dict
-        Sorted names under "fuse_solvers", "weight_graphs", "clusterers" and
-        "selectors".
+        Sorted names under "fuse_solvers", "weight_graphs", "clusterers",
+        "selectors" and "representations".
     """
     return {kind: sorted(offered(kind)) for kind in KINDS}
 

@@ -10,6 +10,9 @@ from collections.abc import Collection
 from types import SimpleNamespace
 from typing import Any
 
+from ..clustering.geometry import Geometry
+from ..partition.embed import Chart, Placer, bridges
+
 # %% ../../nbs/api/results/format_1.ipynb #b48cc776
 RECORDS: dict[str, type] = dict.fromkeys(
     [
@@ -20,12 +23,26 @@ RECORDS: dict[str, type] = dict.fromkeys(
 )
 
 
+def _placer(grouping: SimpleNamespace) -> Placer:
+    """Return what places new slices as the release's one view of a mode did."""
+    old, spaces = grouping.geometry, grouping.spaces
+    landmarks, coordinates = (
+        getattr(old.diffusion, part, None) for part in ("landmarks", "coordinates")
+    )
+    links, geometry = bridges(spaces, grouping.rows), Geometry(old.metric, old.stretch)
+    return Placer((Chart("raw", 1.0, spaces, links, geometry, landmarks),), coordinates)
+
+
 def convert(
     state: dict[str, Any], declared: Collection[str]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return today's fitted attributes, and those that a user had added."""
-    since = {"warnings_": list[str](), "degrees_": None}
+    since: dict[str, Any] = {"warnings_": [], "degrees_": None}
     since |= {"covariates_": None, "adjustments_": list[Any]()}
+    evidence = "representations_", "notes_", "group_p_values_", "count_support_"
+    since |= {name: [None] * len(state.get("shape_", ())) for name in evidence}
     state = {name: since[name] for name in since if name in declared} | state
+    if "_groupings" in state:
+        state["_placers"] = [_placer(grouping) for grouping in state.pop("_groupings")]
     added = {name: state.pop(name) for name in list(state) if name not in declared}
     return state, added
