@@ -54,10 +54,8 @@ website:
             contents: api/cp/*.ipynb
           - section: Slice spectra
             contents: api/msc/*.ipynb
-          - section: Selection
-            contents: api/selection/*.ipynb
-          - section: Fitting
-            contents: api/fitting/*.ipynb
+          - section: The default method
+            contents: api/partition/*.ipynb
           - section: Other methods
             contents: api/methods/*.ipynb
           - section: Block pursuit

@@ -72,9 +72,8 @@ def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
     if plain.rank > min(tensor.shape):
         caution(
             f"The rank of {plain.rank} is above the shortest mode's length, "
-            f"{min(tensor.shape)}, so that mode's factor cannot be made orthogonal as "
-            "the paper has it. ORTHO Lower the rank, or use "
-            'algorithm="refined".'
+            f"{min(tensor.shape)}, so that mode's factor is left as it is, and not "
+            'made orthogonal as in the paper. Lower rank, or use algorithm="refined".'
         )
     variance = noise.variance(plain.rss, plain.rank)
     graphs = {
