@@ -1,4 +1,5 @@
 import re
+import shlex
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -79,6 +80,34 @@ def test_predict_labels_a_new_file(capsys):
     assert "MSC cannot label new items" in capsys.readouterr().err
 
 
+def test_the_advice_on_no_split_names_flags_that_work(capsys, no_pictures):
+    noise = np.random.default_rng(0).lognormal(size=(30, 5, 4))
+    xr.DataArray(noise, dims=["site", "gene", "day"], name="level").to_netcdf("in.nc")
+    command = ["fit", "in.nc", "--representation", "log,scaled", "--alpha", "0.001"]
+    assert main(command) == 0
+    model = tc.load("results/model.tclust")
+    assert (model.alpha, model.representation) == (0.001, ["log", "scaled"])
+    assert set(model.representations_[0]) <= {"log", "scaled"}
+    advice = "clusters: fit again with (--n-clusters (.*)) and (--modes 'site')."
+    count_flag, count, mode_flag = re.search(advice, capsys.readouterr().out).groups()
+    assert (
+        main([*command, "--overwrite", *shlex.split(f"{count_flag} {mode_flag}")]) == 0
+    )
+    assert f"does not support the given count of {count}" in capsys.readouterr().out
+
+
+def test_predict_adjusts_new_items_of_one_batch(capsys):
+    batch = np.array(["a", "b"])[np.arange(12) // 6]
+    X = tc.read_tensor("in.csv").rename({"<i>site": "site"})
+    X = X.assign_coords(site=[*"ABCDEFGHIJKL"], batch=("site", batch))
+    X = X + 50 * (X.batch == "b") * np.sin(X.gene)
+    (model := tc.cluster(X, modes="site", n_clusters=3, adjust="batch")).save("model")
+    X[6:].to_dataframe("level").to_csv("new.csv")
+    assert main(["predict", "model", "new.csv"]) == 0
+    found = [int(line[-1]) for line in capsys.readouterr().out.splitlines()[1:]]
+    assert found == model.labels_[6:].tolist()
+
+
 def test_earlier_results_are_kept_unless_asked(tmp_path, capsys, no_pictures):
     (tmp_path / "results").mkdir()
     (earlier := tmp_path / "results/report.html").write_text("earlier")
@@ -151,6 +180,7 @@ def test_plugins_and_version(capsys):
     assert main(["plugins"]) == main(["--version"]) == 0
     said = capsys.readouterr().out
     assert "dual_path" in said
+    assert re.search("^representations: .*log_ratio", said, re.M)
     assert said.endswith(f"tensorclust {tc.__version__}\n")
 
 

@@ -66,10 +66,11 @@ def test_nonnegative_rows_are_those_of_nnls(rank, correlation):
         ((9, 8, 9, 7), (0,)),
     ],
 )
-def test_the_nonnegative_fit_is_tensorlys(shape, signed):
+@pytest.mark.parametrize("method", ["cp_kmeans", "fused_orth_als"])
+def test_the_nonnegative_fit_is_tensorlys(shape, signed, method):
     X = additive(shape, signed=signed)[1]
     modes = [k for k in range(X.ndim) if k not in signed]
-    model = tc.CPKMeans(4, 2, nonnegative=modes).fit(X)
+    model = tc.cluster(X, method, rank=4, n_clusters=2, nonnegative=modes)
     peers = [
         non_negative_parafac_hals(X, 4, 60, "random", nn_modes=modes, random_state=seed)
         for seed in range(2)

@@ -190,6 +190,24 @@ def test_adjust_recovers_groups_under_a_batch_twice_their_size(method):
     assert "effect of batch was taken out" in str(adjusted)
 
 
+def test_new_slices_are_adjusted_as_the_fitted_ones_were(tmp_path):
+    X = batched()
+    tc.cluster(X[::2], modes=[0, 1], n_clusters=3, adjust="batch").save(tmp_path / "m")
+    model = tc.load(tmp_path / "m")
+    for mode in (0, 1):
+        placed = model.transform(X[::2], mode)
+        np.testing.assert_allclose(placed, model.embeddings_[mode], atol=1e-4)
+    new = X[1::2].transpose("day", "sample", "gene")
+    found = model.predict(new)
+    assert adjusted_rand_score(GROUPS[1::2], found) > 0.9
+    whole = model.transform(new)
+    np.testing.assert_allclose(model.transform(X[-1]), whole[-1:], atol=1e-4)
+    with pytest.raises(ValueError, match="adjusted for 'batch', so new items need"):
+        model.predict(X.values)
+    with pytest.raises(ValueError, match="effect of batch = 'c' is not known"):
+        model.predict(X.assign_coords(batch=("sample", ["c"] * N)))
+
+
 @pytest.mark.parametrize("kind", [np.asarray, lambda v: da.from_array(v, (40, 3, 4))])
 def test_adjusting_is_least_squares_in_each_cell(kind):
     age, run = known()["age"].values, np.arange(N) // 10
@@ -412,6 +430,35 @@ def test_the_summary_weighs_the_count(asked, count, p, said, unsaid):
         assert re.search(said, text, re.S)
         assert unsaid not in text
     assert "<logs>" not in summary.html_summary(result)
+
+
+def test_only_counts_whose_split_stands_are_offered_first_or_called_supported():
+    others = {0: [3, 2]}
+    single = replace(with_evidence("auto", 1, 0.4), alternative_counts=others)
+    assert "on offer has 2 clusters" in summary.text_summary(single)
+    assert (
+        "on offer: 2"
+        in draw(tc.plots.count_support, single).get_legend_handles_labels()[1]
+    )
+    fallen = replace(single, alternative_counts={0: [4, 3]})
+    assert "on offer has 4 clusters" in summary.text_summary(fallen)
+    several = replace(with_evidence("auto", 4, 0.01), alternative_counts=others)
+    assert "(also supported: 2)" in summary.text_summary(several)
+
+
+def test_tied_modes_are_told_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+    side = np.arange(30) % 2
+    links = np.random.default_rng(0).normal(3 * (side[:, None] == side), 1, (3, 30, 30))
+    coords = {"a_side": ("a", side), "b_side": ("b", side)}
+    X = xr.DataArray(links + links.mT, coords, ["t", "a", "b"])
+    model = tc.cluster(X, modes=["a", "b"], symmetric=["a", "b"])
+    assert str(model).endswith("b: tied to a")
+    assert sum("repeat the covariate" in text for text in model.warnings_) == 1
+    tc.write_report(model, X, tmp_path / "page")
+    page = (tmp_path / "page").read_text("utf-8")
+    assert page.count("fall into 2 clusters") == 1
+    assert "clusters of b were tied to those of a" in page
 
 
 def test_the_plot_of_support_marks_the_splits_that_stand():

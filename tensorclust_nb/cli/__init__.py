@@ -109,7 +109,7 @@ def fit(
     algorithm: Annotated[str | None, _fitting("refined or published.", "NAME")] = None,
     metric: Annotated[str | None, _fitting("euclidean or cosine.", "NAME")] = None,
     epsilon: Annotated[str | None, _fitting("MSC's refinement.", "X")] = None,
-    alpha: Annotated[str | None, _fitting("Chance of a block in noise.", "X")] = None,
+    alpha: Annotated[str | None, _fitting("Chance of groups in noise.", "X")] = None,
     max_clusters: Annotated[str | None, _fitting("Most groups or blocks.", "N")] = None,
     seed: Annotated[str | None, _fitting("Seed of the random starts.", "N")] = None,
     scheduler: Annotated[
@@ -135,6 +135,9 @@ def fit(
         str | None, _fitting("Modes to tie; false unties --nodes.", "A,B")
     ] = None,
     adjust: Annotated[str | None, _fitting("Covariates to take out.", "A,B")] = None,
+    representation: Annotated[
+        str | None, _fitting("How items are compared: raw, scaled, log, ...", "A,B")
+    ] = None,
 ) -> None:
     """Cluster the tensor in a file; write clusters.csv, report.html and the model."""
     from tensorclust_nb.cli import jobs
@@ -184,7 +187,7 @@ def demo(
 
 @app.command()
 def plugins() -> None:
-    """List the methods, and the solvers, graphs, back ends and selectors installed."""
+    """List the methods, and every kind of plugin installed."""
     for kind, names in {"methods": METHODS, **tc.plugins.available()}.items():
         typer.echo(f"{kind.replace('_', ' ')}: {', '.join(names)}")
 

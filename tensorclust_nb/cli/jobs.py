@@ -43,7 +43,7 @@ from ..results.tables import as_text
 # %% ../../nbs/api/cli/jobs.ipynb #ff15c1f0
 _FITTING = (
     *("modes", "n_clusters", "rank", "lam", "algorithm", "metric"),
-    *("epsilon", "alpha", "max_clusters", "symmetric", "adjust"),
+    *("epsilon", "alpha", "max_clusters", "symmetric", "adjust", "representation"),
 )
 _READING = (
     *("variable", "sheet", "modes", "values", "layout", "header", "decimal"),
@@ -87,12 +87,25 @@ def _as_options(message: str) -> str:
     return re.sub(rf"\b({names})=", r"--\1", message).replace("--modes", "--columns")
 
 
+def _as_flags(message: str) -> str:
+    """Turn a fit's advice for Python into advice for the command."""
+    message = re.sub(r"call cut\(.*\), or (?=fit again)", "", message)
+    message = message.replace("See count_support().", "See the report.")
+    return re.sub(
+        rf"\b({'|'.join(_FITTING)})=(?=[\w'\"])",
+        lambda found: f"--{found[1].replace('_', '-')} ",
+        message,
+    )
+
+
 @contextmanager
-def _shown_warnings(cautions: list[str], reword: Any = str) -> Iterator[None]:
+def _shown_warnings(
+    cautions: list[str], reword: Any = str, shown: Any = str
+) -> Iterator[None]:
     def show(message: Any, *_: Any) -> None:
         if (text := reword(str(message))) not in cautions:
             cautions.append(text)
-            typer.echo(f"warning: {printable(text)}", err=True)
+            typer.echo(f"warning: {printable(shown(text))}", err=True)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", tc.TensorClustWarning)
@@ -194,9 +207,10 @@ def fit_file(
             client = optional_module("distributed", "dask").Client
             stack.enter_context(client(scheduler))
             X = X if X.chunks else X.chunk("auto")
-        stack.enter_context(_shown_warnings(cautions))
+        stack.enter_context(_shown_warnings(cautions, shown=_as_flags))
         # The warnings have just been shown, on standard error.
-        typer.echo(text_summary(replace(result_of(model.fit(X)), warnings=())))
+        result = replace(result_of(model.fit(X)), warnings=())
+        typer.echo(text_summary(result, _as_flags))
         _write(model, X, f"Clusters in {_title(files)}", cautions, out, overwrite)
 
 # %% ../../nbs/api/cli/jobs.ipynb #5a99abc1

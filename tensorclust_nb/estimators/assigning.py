@@ -19,6 +19,7 @@ from ..partition.embed import Placer
 from ..partition.represent import Foreign
 from ..plugins import registry
 from ..plugins.manager import offered
+from ..results.covariates import covariates_of, plain_values
 from ..results.tables import as_text
 from ..tensor.convert import arranged, as_tensor
 from ..tensor.inputs import split_names
@@ -92,6 +93,15 @@ def align_slices(X: Any, model: Any, mode: int) -> Any:
     return data
 
 # %% ../../nbs/api/estimators/assigning.ipynb #27061171
+def _covariates(X: Any, model: Any, mode: int) -> dict[str, Array]:
+    if not hasattr(X, "dims"):
+        return {}
+    axes = _axes(split_names(X)[1], model, mode, X.ndim)
+    if mode in axes:
+        return covariates_of(X).get(axes.index(mode), {})
+    return {k: plain_values(c.values[None]) for k, c in X.coords.items() if not c.ndim}
+
+# %% ../../nbs/api/estimators/assigning.ipynb #fd231a1f
 def read_slices(X: Any, model: Any, mode: int) -> Tensor:
     """Check new slices of `mode` against a fitted model, and preprocess them."""
     tensor = as_tensor(align_slices(X, model, mode), device=model.device)
@@ -102,6 +112,8 @@ def read_slices(X: Any, model: Any, mode: int) -> Tensor:
             f"X has shape {tensor.shape}, but {type(model).__name__} was fitted on "
             f"{model.shape_}, and only mode {mode} may differ."
         )
+    for step in getattr(model, "adjustments_", ()):  # older files have none
+        tensor = step.apply_to_new(tensor, mode, _covariates(X, model, mode))
     return model.preprocessing_.apply(tensor, mode)
 
 # %% ../../nbs/api/estimators/assigning.ipynb #879d5fac

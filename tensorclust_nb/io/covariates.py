@@ -116,8 +116,8 @@ def join_metadata(X: xr.DataArray, table: Table) -> xr.DataArray:
             coords[column.name] = (mode, entries)
     if unused:
         caution(
-            f"The columns {unused} of metadata= are not used: they have several "
-            f"entries for one {mode}, or their names are taken."
+            f"The columns {some_items(np.array(unused), None)} of metadata= are not "
+            f"used: they have several entries for one {mode}, or their names are taken."
         )
     reading = f"{X.attrs['reading']}; metadata {list(coords)} describe {mode}"
     return X.assign_coords(coords).assign_attrs(reading=reading)

@@ -67,9 +67,8 @@ def selection(
     )
     origin = "given" if evidence.was_given(result, what, mode) else "chosen"
     ax.axvline(choice.value, color="C3", label=f"{origin}: {rounded(choice.value)}")
-    others = "on offer" if what == "count" and choice.value == 1 else "also supported"
     for k, value in enumerate(choice.alternatives):
-        ax.axvline(value, color="C3", ls=":", lw=1, label=None if k else others)
+        ax.axvline(value, color="C3", ls=":", lw=1, label=None if k else "other peaks")
     if what == "rank" and 0 < 100 * choice.scores.min() < choice.scores.max():
         ax.set_yscale("log")
     if what == "lam":
@@ -106,7 +105,10 @@ def count_support(
     )
     count = len(result.members(mode))
     origin = "given" if evidence.was_given(result, "count", mode) else "chosen"
-    ax.axvline(count, color="C3", lw=1.2, label=f"{origin}: {count}")
+    if offer := evidence.offered_count(result, mode):
+        ax.axvline(offer, color="C3", ls=":", label=f"on offer: {offer}")
+    else:
+        ax.axvline(count, color="C3", lw=1.2, label=f"{origin}: {count}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(xlabel=f"clusters of {plain(result.mode_names[mode])}", ylabel="stability")
     ax.set_ylim(0, 1.03)

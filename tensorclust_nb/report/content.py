@@ -38,7 +38,7 @@ def _meaning(study: Study) -> Iterator[Part]:
     described = sizeable(result, study.mode)
     if study.is_offer:
         yield text(
-            f"This describes the split on offer, into {len(groups)}. Its clusters may "
+            f"What follows describes the split on offer. Its {len(groups)} clusters may "
             "be no more than ranges of one population."
         )
     if phrases := findings.marker_phrases(study.markers):
@@ -67,7 +67,10 @@ def _findings(
         if not result.clusters:
             yield text("No block stands out.")
     else:
-        yield from (text(findings.groups_found(result, study.mode)) for study in main)
+        for study in main:
+            yield text(findings.groups_found(result, study.mode))
+            if done := evidence.treatment(result, study.mode):
+                yield text(" ".join(done))
     yield from (Part(message, style="warning") for message in cautions)
     for study in main:
         parts = list(_meaning(study))
@@ -88,8 +91,8 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
     if features is not None and result.factors and not _is_rescaled(result):
         yield text(
             "The components model the data as given, so they and the variance mostly "
-            f"reflect the largest items of {result.mode_names[features]}. To weigh "
-            f"those equally, standardise them before the fit."
+            f"reflect the largest items of {result.mode_names[features]}. For "
+            "components that weigh those equally, standardise them before the fit."
         )
     for key, name in [("rank", "the rank"), ("lam", "λ, the strength of the fusion,")]:
         if has_curve(result, key):
@@ -120,7 +123,8 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
 
 def _methods(result: Result, found: list[Study], X: Any) -> Iterator[Part]:
     used = [t for s in found for t in s.associations.dropna(subset="p_value")["test"]]
-    yield text(findings.methods_paragraph(result, sorted(set(used))))
+    offers = [study.mode for study in found if study.is_offer]
+    yield text(findings.methods_paragraph(result, sorted(set(used)), offers))
     if reading := getattr(X, "attrs", {}).get("reading"):
         yield Part(f"How the file was read: {reading}.")
     given = result.parameters.items()
@@ -158,9 +162,9 @@ def write_report(
         heading, mode = result.mode_names[study.mode], study.mode
         if not isinstance(result, BlockResult):
             heading = summary.mode_heading(result, mode)
-        remarks = [] if study.is_main else evidence.verdict(result, mode)
-        remarks += evidence.treatment(result, mode)
-        parts = [text(" ".join(remarks))] if remarks else []
+        remarks = [*evidence.verdict(result, mode), *evidence.treatment(result, mode)]
+        is_told = study.is_main and not isinstance(result, BlockResult)
+        parts = [text(" ".join(remarks))] if remarks and not is_told else []
         sections.append(Section(heading, [*parts, *details(result, study, X)]))
     sections.append(Section("The model", list(_model(result, found[0].scaled.mode, X))))
     sections.append(Section("Methods", list(_methods(result, found, X))))

@@ -53,8 +53,8 @@ def groups_found(result: Result, mode: int) -> str:
         said.append(
             f"Their stability under resampling is {' to '.join(ends)}, out of 1."
         )
-    others = result.alternative_counts if isinstance(result, PartitionResult) else {}
-    if len(groups) > 1 and (counts := [str(k) for k in others.get(mode, ())]):
+    counts = [str(k) for k in sorted(evidence.supported_counts(result, mode))]
+    if len(groups) > 1 and counts:
         said.append(f"The data also supports {listed(counts, last='or')} clusters.")
     return " ".join(said)
 
@@ -142,6 +142,12 @@ def _fitted(result: Result) -> Iterator[str]:
 
 def _clustered(result: PartitionResult, mode: int) -> Iterator[str]:
     name = result.mode_names[mode]
+    if (twin := result.twin(mode)) is not None:
+        yield f"The clusters of {name} were tied to those of {result.mode_names[twin]}."
+        return
+    if evidence.no_split(result, mode) and evidence.is_untestable(result, mode):
+        yield f"The items of {name} were too few to test for groups."
+        return
     for step in result.adjustments:
         if step.mode == mode:
             scale = "values" if step.shift is None else "logarithms"
@@ -152,20 +158,30 @@ def _clustered(result: PartitionResult, mode: int) -> Iterator[str]:
     if weights := result.representations.get(mode):
         ranked = sorted(weights.items(), key=lambda pair: -pair[1])
         parts = [
-            f"{kind} (weight {weight:.2f})" for kind, weight in ranked if weight > 0
+            f'"{kind}"' + f" (weight {weight:.2f})" * (weight < 1)
+            for kind, weight in ranked
+            if weight > 0
         ]
         noun = "representations" if len(parts) > 1 else "representation"
         yield f"The items of {name} were compared in the {noun} {listed(parts)}."
     count, origin = len(result.members(mode)), _origin(result, "count", mode)
-    yield f"The number of clusters of {name}, {count}, was {origin}."
-    if (p := result.group_p_values.get(mode)) is not None:
-        level = result.parameters.get("alpha")
-        at = f", at level {level}," if level is not None else ""
-        yield f"A test against one group without a split{at} gave {evidence.p_text(p)}."
+    p, level = result.group_p_values.get(mode), result.parameters.get("alpha")
+    test = "" if p is None else f"; a test against no groups gave {evidence.p_text(p)}"
+    test += f", at level {level}" if test and level is not None else ""
+    if evidence.no_split(result, mode):
+        yield f"No split of {name} was detected{test}."
+    else:
+        yield f"The number of clusters of {name}, {count}, was {origin}{test}."
 
 # %% ../../nbs/api/report/findings.ipynb #aaca7e63
-def methods_paragraph(result: Result, tests: Sequence[str] = ()) -> str:
-    """Say what was done, ready to quote. `tests` are those used on covariates."""
+def methods_paragraph(
+    result: Result, tests: Sequence[str] = (), offers: Sequence[int] = ()
+) -> str:
+    """Say what was done, ready to quote.
+
+    `tests` are those used on covariates, and `offers` the modes whose split on offer is
+    described.
+    """
     names = ("tensorclust_nb", "NumPy", "SciPy", "scikit-learn")
     ours, *libraries = (f"{name} {version(name)}" for name in names)
     said = [
@@ -184,6 +200,11 @@ def methods_paragraph(result: Result, tests: Sequence[str] = ()) -> str:
         said += [text for mode in result.modes for text in _clustered(result, mode)]
         if result.stability and (count := result.parameters.get("n_resamples")):
             said.append(f"Stability and confidence come from {count} resamples.")
+    said += [
+        f"For description only, the hierarchy of {result.mode_names[mode]} was cut "
+        f"into {evidence.offered_count(result, mode)} clusters."
+        for mode in offers
+    ]
     if tests:
         said.append(
             f"Covariates were not clustered on. They were tested against the clusters "

@@ -32,7 +32,7 @@ _WIDE, _HALF, _SMALL = (10.4, 5.2), (5.6, 4.6), (5.6, 3.2)
 _LOW = (10.4, 3.4)
 _FEW_FEATURES = 8  # get a panel each
 _MOST_ROWS = 40
-_EMBEDDING = "The items as the model sees them. Hollow points are uncertain."
+_EMBEDDING = "The items as the model sees them. Any hollow points are uncertain."
 
 # %% ../../nbs/api/report/studies.ipynb #a2541f27
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ def studies(result: Result, X: Any) -> list[Study]:
     tensor, found = fitted_tensor(result, X), []
     untested = pd.DataFrame(columns=["test", "p_value", "q_value"])
     for mode in result.modes:
+        if result.twin(mode) is not None and not result.own_covariates(mode):
+            continue
         scaled = on_one_scale(result, tensor, mode)
         along = ordered_mode(result, scaled, mode)
         nothing = pd.DataFrame(columns=["cluster"])
@@ -180,6 +182,8 @@ def _breakdown(table: pd.DataFrame, most: int = 8) -> pd.DataFrame:
 
 def _relations(study: Study) -> Iterator[Part]:
     table = study.associations.sort_values("p_value", kind="stable")
+    if table["p_value"].notna().any():
+        table = table[table["test"] != "none: it does not vary"]
     shown = table[["test", "n", "effect_size"]].rename(
         columns={"effect_size": "effect size"}
     )
@@ -225,10 +229,11 @@ def _evidence(fitted: Result, study: Study) -> Iterator[Part]:
         yield picture(caption, tall, plots.hierarchy, result, mode)
     if isinstance(fitted, PartitionResult) and mode in fitted.count_support:
         caption = (
-            "How well each count holds over resamples, and the split that it adds."
+            "How well each count holds over resamples (line), and the one split that "
+            "it adds (bar). A smooth gradient can be cut stably too."
         )
-        yield picture(caption, _SMALL, plots.count_support, fitted, mode)
-    if has_curve(fitted, f"count_{mode}"):
+        yield picture(caption, _HALF, plots.count_support, fitted, mode)
+    elif has_curve(fitted, f"count_{mode}"):
         caption = "The score of each number of clusters."
         yield picture(caption, _SMALL, plots.selection, fitted, "count", mode)
     if (
@@ -275,6 +280,8 @@ def details(fitted: Result, study: Study, X: Any) -> Iterator[Part]:
     """Yield a mode's section."""
     result, mode = study.result, study.mode
     items = tables.item_table(result, mode, covariates=True).drop(columns="mode")
+    if not study.is_main and evidence.no_split(result, mode):
+        return
     if study.is_offer:
         yield text("The tables and plots show the best split on offer.")
     if not isinstance(result, BlockResult):

@@ -80,7 +80,7 @@ def confounding(result: Result, tensor: Tensor) -> Iterator[str]:
         labels, name = result.labels(mode), result.mode_names[mode]
         if labels.max() < 1:
             continue
-        for covariate, values in result.covariates.get(mode, {}).items():
+        for covariate, values in result.own_covariates(mode).items():
             if not _repeats_covariate(labels, values):
                 continue
             found = f"The clusters of {name!r} repeat the covariate {covariate!r}"

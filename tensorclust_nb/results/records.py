@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from ..clustering.hierarchy import Hierarchy
 from ..contracts import Array, Block, Selection, whole_number
@@ -85,6 +86,20 @@ class Result(ABC):
         """Return the items of a mode that are in no cluster."""
         return np.flatnonzero(self.labels(mode) < 0)
 
+    def twin(self, mode: int) -> int | None:
+        """Return an earlier mode that this one was tied to, if there is one."""
+        return None
+
+    def own_covariates(self, mode: int) -> dict[str, Array]:
+        """Return a mode's covariates, less those that its twin has too."""
+        twin = self.twin(mode)
+        told = [] if twin is None else self.covariates.get(twin, {}).values()
+        return {
+            name: values
+            for name, values in self.covariates.get(mode, {}).items()
+            if not any(pd.Series(values).equals(pd.Series(other)) for other in told)
+        }
+
     def pick_mode(self, mode: int | str | None) -> int:
         """Return the position of a clustered mode; None gives the first."""
         if mode is None:
@@ -117,6 +132,16 @@ class PartitionResult(Result):
         if (labels := self.mode_labels.get(mode)) is None:
             return []
         return [np.flatnonzero(labels == k) for k in range(labels.max() + 1)]
+
+    def twin(self, mode: int) -> int | None:
+        for other in self.modes[: list(self.modes).index(mode)]:
+            # Only tied modes share an embedding; others may agree in labels by chance.
+            if mode in self.embeddings and all(
+                np.array_equal(known[mode], known.get(other, ()), equal_nan=True)
+                for known in (self.mode_labels, self.embeddings)
+            ):
+                return other
+        return None
 
     def at_count(self, mode: int, count: int) -> Self:
         """Return the record with a mode's hierarchy cut into `count` clusters."""

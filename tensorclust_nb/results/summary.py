@@ -7,13 +7,19 @@ __all__ = ['counted', 'rounded', 'dimensions', 'headline', 'settings', 'mode_hea
            'html_summary']
 
 # %% ../../nbs/api/results/summary.ipynb #f5cbc028
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from html import escape
 
 import numpy as np
 import pandas as pd
 
-from .evidence import no_split, treatment, verdict, was_given
+from tensorclust_nb.results.evidence import (
+    no_split,
+    supported_counts,
+    treatment,
+    verdict,
+    was_given,
+)
 from tensorclust_nb.results.records import (
     BlockResult,
     PartitionResult,
@@ -64,13 +70,17 @@ def mode_heading(result: Result, mode: int) -> str:
     text = f"{result.mode_names[mode]}: {counted(len(result.members(mode)), 'cluster')}"
     if not isinstance(result, PartitionResult):
         return text
+    if (twin := result.twin(mode)) is not None:
+        return f"{result.mode_names[mode]}: tied to {result.mode_names[twin]}"
     if no_split(result, mode):
         return f"{result.mode_names[mode]}: no split detected"
     if was_given(result, "count", mode):
         text += ", as given"
-    if result.metric.get(mode) == "cosine" and len(result.members(mode)) > 1:
+    # Other representations change what an item's size is, and the notes say how.
+    is_raw = list(result.representations.get(mode, ["raw"])) == ["raw"]
+    if is_raw and result.metric.get(mode) == "cosine" and len(result.members(mode)) > 1:
         text += ", by pattern and not size"
-    if others := list(result.alternative_counts.get(mode) or ()):
+    if others := sorted(supported_counts(result, mode)):
         text += f" (also supported: {', '.join(map(str, others))})"
     return text
 
@@ -78,16 +88,15 @@ def mode_heading(result: Result, mode: int) -> str:
 def sections(result: Result, limit: int) -> list[tuple[str, list[str], pd.DataFrame]]:
     """Return a heading, remarks and a table for each clustered mode, or each block."""
     table = cluster_table(result, limit)
-    if not isinstance(result, BlockResult):
-        return [
-            (
-                mode_heading(result, mode),
-                [*verdict(result, mode), *treatment(result, mode)],
-                table[table["mode"] == result.mode_names[mode]].drop(columns="mode"),
-            )
-            for mode in result.modes
-        ]
     parts: list[tuple[str, list[str], pd.DataFrame]] = []
+    if not isinstance(result, BlockResult):
+        for mode in result.modes:
+            rows = table[table["mode"] == result.mode_names[mode]].drop(columns="mode")
+            remarks = [*verdict(result, mode), *treatment(result, mode)]
+            if result.twin(mode) is not None:
+                remarks, rows = [], rows[:0]
+            parts.append((mode_heading(result, mode), remarks, rows))
+        return parts
     for k, block in enumerate(result.clusters):
         heading = f"Block {k}: {' × '.join(str(len(items)) for items in block)}"
         if result.strengths is not None and result.z_scores is not None:
@@ -113,15 +122,15 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def text_summary(result: Result) -> str:
-    """Return the summary as plain text."""
+def text_summary(result: Result, reword: Callable[[str], str] = str) -> str:
+    """Return the summary as plain text, with its remarks put through `reword`."""
     lines = [headline(result), *filter(None, [", ".join(settings(result))])]
     lines += [f"Warning: {message}" for message in result.warnings]
     for heading, remarks, table in sections(result, limit=8):
         rows = [list(table), *_as_text(table.head(_MOST_ROWS)).to_numpy().tolist()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines += ["", heading, *(f"  {remark}" for remark in remarks)]
-        for *cells, names in rows:
+        lines += ["", heading, *(f"  {reword(remark)}" for remark in remarks)]
+        for *cells, names in rows if len(table) else ():
             lines.append("  ".join(["", *map(str.rjust, cells, widths), names]))
         if len(table) > _MOST_ROWS:
             lines.append(f"  and {len(table) - _MOST_ROWS:,} more; see to_frame()")
@@ -137,6 +146,6 @@ def html_summary(result: Result) -> str:
         html = _as_text(table).to_html(index=False, max_rows=_MOST_ROWS, justify="left")
         html = html.replace("<td>", '<td style="text-align: left">')
         lines = [f"<b>{escape(heading)}</b>", *map(escape, remarks)]
-        parts += [f"<p>{'<br>'.join(lines)}</p>", html]
+        parts += [f"<p>{'<br>'.join(lines)}</p>", html if len(table) else ""]
     # The classes keep Jupyter from reading the text between two $ signs as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
