@@ -24,6 +24,7 @@ website:
       - section: Tutorials
         contents:
           - tutorials/start.ipynb
+          - { text: A patient cohort, href: tutorials/cohort.ipynb }
           - { text: Countries, href: tutorials/countries.ipynb }
           - { text: Brains, href: tutorials/brains.ipynb }
           - { text: Spectra, href: tutorials/spectra.ipynb }

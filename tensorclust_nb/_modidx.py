@@ -2418,6 +2418,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                  'tensorclust_nb/results/evidence.py'),
                                                  'tensorclust_nb.results.evidence._offer': ( 'api/results/evidence.html#_offer',
                                                                                              'tensorclust_nb/results/evidence.py'),
+                                                 'tensorclust_nb.results.evidence._standing': ( 'api/results/evidence.html#_standing',
+                                                                                                'tensorclust_nb/results/evidence.py'),
                                                  'tensorclust_nb.results.evidence.count_support': ( 'api/results/evidence.html#count_support',
                                                                                                     'tensorclust_nb/results/evidence.py'),
                                                  'tensorclust_nb.results.evidence.is_untestable': ( 'api/results/evidence.html#is_untestable',

@@ -444,6 +444,7 @@ def test_only_counts_whose_split_stands_are_offered_first_or_called_supported():
     assert "on offer has 4 clusters" in summary.text_summary(fallen)
     several = replace(with_evidence("auto", 4, 0.01), alternative_counts=others)
     assert "(also supported: 2)" in summary.text_summary(several)
+    assert "also supported" not in summary.text_summary(with_evidence(3, 3, 0.4))
 
 
 def test_tied_modes_are_told_once(tmp_path, monkeypatch):

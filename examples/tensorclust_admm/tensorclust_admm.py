@@ -49,3 +49,14 @@ def _group_means(fused, level_edges):
 def tensorclust_fuse_solvers():
     """Offer the solver under the name "admm"."""
     return {"admm": admm}
+
+
+def changes(slices):
+    """Compare items by their steps along the last mode, whatever their levels."""
+    return np.diff(slices, axis=-1)
+
+
+@hookimpl
+def tensorclust_representations():
+    """Offer a representation too: one module may implement any of the hooks."""
+    return {"changes": changes}

@@ -53,7 +53,7 @@ def groups_found(result: Result, mode: int) -> str:
         said.append(
             f"Their stability under resampling is {' to '.join(ends)}, out of 1."
         )
-    counts = [str(k) for k in sorted(evidence.supported_counts(result, mode))]
+    counts = [str(k) for k in evidence.supported_counts(result, mode)]
     if len(groups) > 1 and counts:
         said.append(f"The data also supports {listed(counts, last='or')} clusters.")
     return " ".join(said)

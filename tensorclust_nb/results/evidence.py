@@ -49,21 +49,29 @@ def count_support(result: Result, mode: int | str | None = None) -> pd.DataFrame
     return table.assign(role=[role.get(count, "") for count in table.index])
 
 # %% ../../nbs/api/results/evidence.ipynb #0479ce66
-def supported_counts(result: Result, mode: int) -> list[int]:
+def _standing(result: PartitionResult, mode: int) -> list[int]:
     """Return the alternative counts, best first, less those whose split falls."""
-    if not isinstance(result, PartitionResult):
-        return []
     table = result.count_support.get(mode)
     fallen = [] if table is None else table["count"][~table["split_stands"]]
     others = result.alternative_counts.get(mode, ())
     return [int(k) for k in others if k > 1 and k not in fallen]
 
 
+def supported_counts(result: Result, mode: int) -> list[int]:
+    """Return the other counts whose split stands; none if the test found no groups."""
+    if not isinstance(result, PartitionResult):
+        return []
+    p, alpha = result.group_p_values.get(mode), result.parameters.get("alpha")
+    if p is not None and isinstance(alpha, Real) and p > alpha:
+        return []
+    return sorted(_standing(result, mode))
+
+
 def offered_count(result: Result, mode: int) -> int | None:
     """Return the best split on offer, for a mode in which none was detected."""
     if not isinstance(result, PartitionResult) or not no_split(result, mode):
         return None
-    counts = *supported_counts(result, mode), *result.alternative_counts.get(mode, ())
+    counts = *_standing(result, mode), *result.alternative_counts.get(mode, ())
     return next((int(k) for k in counts if k > 1), None)
 
 

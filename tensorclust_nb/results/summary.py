@@ -80,7 +80,7 @@ def mode_heading(result: Result, mode: int) -> str:
     is_raw = list(result.representations.get(mode, ["raw"])) == ["raw"]
     if is_raw and result.metric.get(mode) == "cosine" and len(result.members(mode)) > 1:
         text += ", by pattern and not size"
-    if others := sorted(supported_counts(result, mode)):
+    if others := supported_counts(result, mode):
         text += f" (also supported: {', '.join(map(str, others))})"
     return text
 
