@@ -169,7 +169,7 @@ import tensorclust_nb as tc
 with warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     tc.plugins.check_fuse_solver("admm")
-    assert "changes" in tc.plugins.available()["representations"]
+    assert "centred" in tc.plugins.available()["representations"]
     print(tc.fused_lasso([0, 4], [[0, 1]], [1], 1))
 for warning in caught:
     print(warning.message)

@@ -51,12 +51,12 @@ def tensorclust_fuse_solvers():
     return {"admm": admm}
 
 
-def changes(slices):
-    """Compare items by their steps along the last mode, whatever their levels."""
-    return np.diff(slices, axis=-1)
+def centred(slices):
+    """Compare items by the shape of each series along the last mode."""
+    return slices - np.nanmean(slices, axis=-1, keepdims=True)
 
 
 @hookimpl
 def tensorclust_representations():
     """Offer a representation too: one module may implement any of the hooks."""
-    return {"changes": changes}
+    return {"centred": centred}
