@@ -19,6 +19,8 @@ from tensorclust_nb.estimators.base import PartitionEstimator
 from tensorclust_nb.estimators.registry import METHODS, estimator_class
 from tensorclust_nb.results import markers, summary
 from tensorclust_nb.results.records import result_of
+from tensorclust_nb.results.units import unlike_mode
+from tensorclust_nb.tensor.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
 
@@ -345,6 +347,15 @@ def test_a_strong_block_or_an_outlier_is_not_taken_for_units():
     cells[GROUPS == 0, :2, :3] += 100
     cells[5, 4, 4] = -9999
     assert "standardised" not in Given().fit(cells).block_means(cells)
+
+
+def test_items_that_were_compared_as_given_keep_their_sizes():
+    X = np.random.default_rng(0).normal(size=(6, 8, 9))
+    X[::2] *= 100
+    result = result_of(Given(np.arange(6) % 2).fit(X))
+    as_given = replace(result, parameters={"representation": "raw"})
+    found = [unlike_mode(r, as_tensor(X), 0) for r in (result, as_given)]
+    assert found == [0, None]
 
 
 def test_trajectories_hold_means_and_intervals_in_own_units():

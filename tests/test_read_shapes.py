@@ -239,6 +239,43 @@ def test_a_covariate_may_be_written_once(read):
     assert list(X.sex[1:]) == ["f"] * 3 + ["m"] * 8
 
 
+@pytest.mark.parametrize(
+    ("entries", "message"),
+    [
+        (["61", ">89", "47"], "column 'about', holds '>89', so that covariate"),
+        (["Male", "male", "female"], "nearly the same, such as 'Male' and 'male'"),
+    ],
+)
+def test_a_slip_in_a_covariate_is_pointed_out(read, entries, message):
+    about = pd.DataFrame({"id": [*"abc"], "about": entries})
+    rows = pd.DataFrame({"id": [*"abc"] * 2, "t": [*"xxxyyy"], "value": RNG.random(6)})
+    with warns(message):
+        assert list(read(rows, metadata=about).about) == entries
+    with warns(message):
+        assert list(read(rows.merge(about), covariates="about").about) == entries
+
+
+def test_a_covariate_follows_its_tables_decimal_mark(read, tmp_path):
+    def table(value, heavy="1,250"):
+        doses = {"a": heavy, "b": "2"}
+        cells = enumerate((k, t) for k in doses for t in "xyz")
+        rows = (f"{k};{t};{doses[k]};{n}{value}" for n, (k, t) in cells)
+        return "\n".join(["id;t;dose;value", *rows])
+
+    for content, options, dose in [
+        (table(",5"), {}, 1.25),
+        (table(".5"), {}, 1250),
+        (table(",5", "1.250"), {}, 1250),
+        (table("7"), {"decimal": ","}, 1.25),
+    ]:
+        assert list(read(content, covariates="dose", **options).dose) == [dose, 2]
+    (about := tmp_path / "about.csv").write_text("id;mass;height\na;1,250;1,5\nb;2;2")
+    assert list(read(table(",5"), covariates="dose", metadata=about).mass) == [1.25, 2]
+    about.write_text("id;mass\na;1.250\nb;2")
+    with warns("holds '1.250', which is read with a point for decimals"):
+        assert read(table(",5"), covariates="dose", metadata=about).mass[0] == 1.25
+
+
 def test_metadata_is_joined_by_name(read, tmp_path):
     about = pd.DataFrame(
         {"patient": range(13, 1, -1), "age": np.arange(13, 1, -1) + 0.5}

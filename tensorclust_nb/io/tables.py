@@ -7,7 +7,9 @@ __all__ = ['TableOptions', 'table_to_tensor']
 
 # %% ../../nbs/api/io/tables.ipynb #0e2c18e5
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -18,7 +20,7 @@ import xarray as xr
 from ..contracts import Array, caution
 from .bins import binned
 from .columns import Column, as_values, decimal_mark
-from .covariates import per_item, share_between_nodes
+from .covariates import covariate, share_between_nodes
 from tensorclust_nb.io.layout import (
     Layout,
     choose_layout,
@@ -251,11 +253,12 @@ def _covariate(
     modes: list[Column],
     indices: list[Array],
     shape: list[int],
+    read: Callable[[Column, Array, int], Array | None],
 ) -> tuple[int, Array] | None:
     """Return the mode that a column describes, and its entry for each item."""
     found = [k for k, mode in enumerate(modes) if describes(column, mode)]
     for k in found or (range(len(modes)) if is_asked else []):
-        if (entries := per_item(column, indices[k], shape[k])) is not None:
+        if (entries := read(column, indices[k], shape[k])) is not None:
             return k, entries
     if is_asked:
         within = " and within ".join(mode.name for mode in modes)
@@ -273,11 +276,12 @@ def _add_covariates(
     asked: list[str],
     modes: list[Column],
     indices: list[Array],
+    read: Callable[[Column, Array, int], Array | None],
 ) -> list[str]:
     """Add a coordinate for each column that describes a mode, and say what was done."""
     dims, shape, notes = list(coords), [len(v) for v in coords.values()], []
     for column in others:
-        found = _covariate(column, column.name in asked, modes, indices, shape)
+        found = _covariate(column, column.name in asked, modes, indices, shape, read)
         if found is None or not column.name or column.name in coords:
             notes.append(f"column {column.name!r} is not used")
         else:
@@ -317,7 +321,8 @@ def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, 
         fill = "missing" if np.isnan(absent) else f"{absent:g}"
         notes.append(f"absent cells are {fill}")
     asked = [c.name for c in pick("covariates", options.covariates, table.columns)]
-    notes += _add_covariates(coords, others, asked, layout.modes, indices)
+    read = partial(covariate, table=table, decimal=options.decimal)
+    notes += _add_covariates(coords, others, asked, layout.modes, indices, read)
     attrs: dict[str, Any] = {}
     if nodes:
         attrs["nodes"] = a, b = tuple(dims[k] for k in nodes)

@@ -65,10 +65,13 @@ def _is_axis(result: Result, tensor: Tensor, mode: int) -> bool:
 # %% ../../nbs/api/results/units.ipynb #80f34fb0
 def unlike_mode(result: Result, tensor: Tensor, mode: int) -> int | None:
     """Return the mode whose items differ in scale, for a comparison of `mode`'s."""
+    # Whoever asks to compare items as given says that their sizes are the finding.
+    as_given = result.parameters.get("representation") == "raw"
+    is_population = as_given or tensor.shape[mode] > _FEW_FEATURES
     candidates = [
         k
-        for k, length in enumerate(tensor.shape)
-        if (k != mode or length <= _FEW_FEATURES) and not _is_axis(result, tensor, k)
+        for k in range(tensor.ndim)
+        if not (k == mode and is_population) and not _is_axis(result, tensor, k)
     ]
     if not candidates:
         return None
