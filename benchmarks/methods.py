@@ -179,7 +179,7 @@ def counts(rng):
 
 
 def curves(rng):
-    """Groups drawn out along curves."""
+    """Two groups, drawn out along curves."""
     z = shuffled(rng, 120, 2)
     along = rng.uniform(0, np.pi, len(z))
     points = np.c_[np.cos(along) + z, (1 - 2 * z) * np.sin(along) + z / 4]

@@ -140,7 +140,9 @@ def test_the_path_is_nested_and_any_count_can_be_had():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_criterion_neither_splits_clear_groups_nor_cuts_narrow_noise(seed):
     X, truth = planted((20, 15, 2), (3, 3, 2), seed=seed)
-    assert same_partitions(tc.cluster(X, "coco").mode_labels_, truth)
+    with pytest.warns(tc.TensorClustWarning, match="2 groups of 'mode_2'"):
+        model = tc.cluster(X, "coco")  # No test can tell two items from one cloud.
+    assert same_partitions(model.mode_labels_, truth)
     noise = np.random.default_rng(seed).normal(size=(100, 3))
     assert tc.cluster(noise, "coco").n_clusters_ == [1, 1]
 

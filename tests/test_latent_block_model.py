@@ -14,6 +14,8 @@ from tensorclust_nb.methods.latent_blocks import evaluate, variational_em
 from tensorclust_nb.tensor.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("error")
+# Among counts of uneven totals, the model sees groups that the general test can miss.
+undetected = pytest.mark.filterwarnings("ignore:.*no split was detected")
 FAMILIES = {
     "gaussian": families.Gaussian,
     "full": families.FullGaussian,
@@ -115,6 +117,7 @@ def test_poisson_rates_are_relative_to_the_margins():
 @pytest.mark.parametrize("soft", [True, False])
 @pytest.mark.parametrize("missing", [0, 0.2])
 @pytest.mark.parametrize("kind", ["gaussian", "bernoulli", "poisson"])
+@undetected
 def test_the_family_the_counts_and_the_groups_are_found(kind, missing, soft):
     X, truth = draw(kind)
     X[np.random.default_rng(0).random(X.shape) < missing] = np.nan
@@ -125,6 +128,7 @@ def test_the_family_the_counts_and_the_groups_are_found(kind, missing, soft):
     assert model.selections_["count_0"].scores.argmax() == 2
 
 
+@undetected
 def test_one_group_on_a_side_does_not_trap_the_search():
     rng = np.random.default_rng(7)
     z, w = rng.permutation(np.arange(100) % 4), rng.permutation(np.arange(60) % 3)

@@ -82,6 +82,7 @@ def test_mcam_labels_follow_their_axes():
 
 
 @pytest.mark.parametrize("shape", [(10, 1, 8), (20, 15, 2), (1, 1, 1), (2, 2, 2)])
+@pytest.mark.filterwarnings("ignore:.*no split was detected")
 def test_mcam_on_tiny_modes(shape):
     model = tc.MCAM().fit(np.random.default_rng(0).normal(size=shape))
     assert [len(labels) for labels in model.mode_labels_] == list(shape)

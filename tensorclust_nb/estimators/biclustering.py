@@ -26,6 +26,34 @@ from ..tensor.inputs import resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/biclustering.ipynb #d7479760
+def _along(model: Any, tensor: Tensor) -> int:
+    if tensor.ndim != 3:
+        raise ValueError(
+            f"TensorBiclustering needs exactly 3 modes; got shape {tensor.shape}. "
+            "BlockPursuit takes any order."
+        )
+    asked = model.trajectory_mode
+    along, *more = resolve_modes("trajectory_mode", asked, model.mode_names_)
+    if more:
+        raise ValueError(f"trajectory_mode must be one mode; got {asked!r}.")
+    return along
+
+
+def _sizes(model: Any, kept: Block, sides: list[int]) -> list[int] | None:
+    if model.sizes is None:
+        return None
+    sizes = list(model.sizes) if np.ndim(model.sizes) else [model.sizes] * 2
+    if len(sizes) != 2:
+        raise ValueError(f"sizes must be one number or two; got {model.sizes!r}.")
+    for size, mode in zip(sizes, sides, strict=True):
+        if whole_number("sizes", size) > len(kept[mode]):
+            raise ValueError(
+                f"sizes asks for {size} items of mode {mode} "
+                f"({model.mode_names_[mode]!r}), which has only {len(kept[mode])}."
+            )
+    return [int(size) for size in sizes]
+
+# %% ../../nbs/api/estimators/biclustering.ipynb #66de9c15
 class TensorBiclustering(BlockEstimator):
     """Find the rows and columns whose trajectories lie along one line.
 
@@ -84,9 +112,9 @@ class TensorBiclustering(BlockEstimator):
         algorithm = one_of("algorithm", self.algorithm, ALGORITHMS)
         alpha = None if self.alpha is None else real_number("alpha", self.alpha, 0, 1)
         tensor = self._read(X)
-        along = self._along(tensor)
+        along = _along(self, tensor)
         kept, sides = self._complete_slices(tensor), [k for k in range(3) if k != along]
-        tensor, sizes = restricted(tensor, kept), self._sizes(kept, sides)
+        tensor, sizes = restricted(tensor, kept), _sizes(self, kept, sides)
         chosen, scores = find_bicluster(tensor, algorithm, along, sizes, alpha)
         block, doubt = list(kept), ""
         self.scores_: list[Array | None] = [None] * 3
@@ -105,29 +133,3 @@ class TensorBiclustering(BlockEstimator):
                 "BlockPursuit(robust=True)."
             )
         return self
-
-    def _along(self, tensor: Tensor) -> int:
-        if tensor.ndim != 3:
-            raise ValueError(
-                f"TensorBiclustering needs exactly 3 modes; got shape {tensor.shape}. "
-                "BlockPursuit takes any order."
-            )
-        asked = self.trajectory_mode
-        along, *more = resolve_modes("trajectory_mode", asked, self.mode_names_)
-        if more:
-            raise ValueError(f"trajectory_mode must be one mode; got {asked!r}.")
-        return along
-
-    def _sizes(self, kept: Block, sides: list[int]) -> list[int] | None:
-        if self.sizes is None:
-            return None
-        sizes = list(self.sizes) if np.ndim(self.sizes) else [self.sizes] * 2
-        if len(sizes) != 2:
-            raise ValueError(f"sizes must be one number or two; got {self.sizes!r}.")
-        for size, mode in zip(sizes, sides, strict=True):
-            if whole_number("sizes", size) > len(kept[mode]):
-                raise ValueError(
-                    f"sizes asks for {size} items of mode {mode} "
-                    f"({self.mode_names_[mode]!r}), which has only {len(kept[mode])}."
-                )
-        return [int(size) for size in sizes]

@@ -18,6 +18,27 @@ from ..methods.pursuit.search import Pursuit, pursue_blocks
 from ..results.schema import array, by_mode
 
 # %% ../../nbs/api/estimators/block_pursuit.ipynb #2a21b254
+NEARLY_ALL = 0.9  # Of the cells. Too few are left to say what the background is.
+
+
+def _warn(model: Any, found: Pursuit) -> None:
+    if found.full:
+        caution(f"More blocks are significant than max_clusters={model.max_clusters}.")
+    if any(
+        prod(map(len, b)) > NEARLY_ALL * prod(model.shape_) for b in model.clusters_
+    ):
+        caution(
+            "A block covers nearly all of X, which has structure throughout. "
+            "Partition it with FusedOrthALS, or find its dominant part with MSC."
+        )
+    if found.uneven and not model.robust:
+        caution(
+            "The p-values assume independent noise of equal variance and light "
+            "tails, but some slices are noisier than others or a block has very "
+            "few cells. A block may be false: try robust=True."
+        )
+
+# %% ../../nbs/api/estimators/block_pursuit.ipynb #8ba118e1
 class BlockPursuit(BlockEstimator):
     """Find every block that differs significantly from the noise around it.
 
@@ -100,27 +121,10 @@ class BlockPursuit(BlockEstimator):
         self.strengths_, self.offsets_ = found.strengths, found.offsets
         self.z_scores_, self.p_values_ = found.z_scores, found.p_values
         self.noise_variance_ = found.noise_variance
-        self._warn(found)
+        _warn(self, found)
         return self
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
-
-    def _warn(self, found: Pursuit) -> None:
-        if found.full:
-            caution(
-                f"More blocks are significant than max_clusters={self.max_clusters}."
-            )
-        if any(prod(map(len, b)) > 0.9 * prod(self.shape_) for b in self.clusters_):
-            caution(
-                "A block covers nearly all of X, which has structure throughout. "
-                "Partition it with FusedOrthALS, or find its dominant part with MSC."
-            )
-        if found.uneven and not self.robust:
-            caution(
-                "The p-values assume independent noise of equal variance and light "
-                "tails, but some slices are noisier than others or a block has very "
-                "few cells. A block may be false: try robust=True."
-            )

@@ -56,6 +56,34 @@ def _choose(
     return best, curves
 
 # %% ../../nbs/api/estimators/convex_coclustering.ipynb #4c077841
+def _graph(model: Any, points: Array, mode: int, kept: Array) -> Graph:
+    if model.weight_graph is None:
+        return bridged_knn(points)
+    names = model.item_names_[mode]
+    names = None if names is None else names[kept]
+    return registry.weight_graph(model.weight_graph, names=names)(points)
+
+
+def _solve(
+    model: Any, cells: Array, present: Block, lam: float | None
+) -> tuple[list[PathPoint], list[Array]]:
+    """Record and return the path, or its point at `lam`, and the denoised slices."""
+    tol = PATH_TOL if lam is None else SINGLE_TOL
+    tol = tol if model.tol is None else real_number("tol", model.tol, 0, 1)
+    points = denoised_slices(cells)
+    graphs = {k: _graph(model, points[k], k, present[k]) for k in model.modes_}
+    solved = convex_path(weighted_problem(cells, graphs), tol, model.max_iter, lam)
+    path = list(solved if lam is None else islice(solved, 1))
+    model.lams_ = np.array([point.gamma for point in path])
+    model.path_labels_ = [None] * len(present)
+    for k in model.modes_:
+        steps = np.column_stack([point.labels[k] for point in path])
+        model.path_labels_[k] = restore(steps, present[k], model.shape_[k], -1).T
+    model.n_iter_ = max(point.n_iter for point in path)
+    model.converged_ = all(point.converged for point in path)
+    return path, points
+
+# %% ../../nbs/api/estimators/convex_coclustering.ipynb #444aafa3
 class ConvexCoClustering(CheckerboardEstimator):
     """Pull similar slices together until they are equal, in all the modes at once.
 
@@ -65,7 +93,7 @@ class ConvexCoClustering(CheckerboardEstimator):
     Parameters
     ----------
     n_clusters : int, str, callable, or one of these per clustered mode
-        "auto" takes the point of the path with the lowest extended BIC. For a number, or
+        "auto" takes the point of the path with the lowest extended BIC. For a number or
         a count selector, the groups at one point of the path are joined into that many.
     modes : int, str or list of these, optional
         The modes to cluster, by position or name. By default, all.
@@ -155,7 +183,7 @@ class ConvexCoClustering(CheckerboardEstimator):
         known = self._known_counts(tensor, counts, ("auto", "bic"))
         mean = float(np.nanmean(cells))
         cells = cells - mean
-        path, points = self._solve(completed(cells, self._seed()), present, lam)
+        path, points = _solve(self, completed(cells, self._seed()), present, lam)
         best, noise = path[0], NoiseScale.of(as_tensor(cells))
         if lam is None:
             best, curves = _choose(path, cells, noise, counts.keys() - known)
@@ -176,32 +204,9 @@ class ConvexCoClustering(CheckerboardEstimator):
             self.rss_ = best.residual(cells, best.core)
         return labels
 
-    def _graph(self, points: Array, mode: int, kept: Array) -> Graph:
-        if self.weight_graph is None:
-            return bridged_knn(points)
-        names = self.item_names_[mode]
-        names = None if names is None else names[kept]
-        return registry.weight_graph(self.weight_graph, names=names)(points)
-
-    def _solve(
-        self, cells: Array, present: Block, lam: float | None
-    ) -> tuple[list[PathPoint], list[Array]]:
-        """Return the path, or its one point at `lam`, and the denoised slices."""
-        tol = PATH_TOL if lam is None else SINGLE_TOL
-        tol = tol if self.tol is None else real_number("tol", self.tol, 0, 1)
-        points = denoised_slices(cells)
-        graphs = {k: self._graph(points[k], k, present[k]) for k in self.modes_}
-        solved = convex_path(weighted_problem(cells, graphs), tol, self.max_iter, lam)
-        path = list(solved if lam is None else islice(solved, 1))
-        self.lams_ = np.array([point.gamma for point in path])
-        self.path_labels_: Labels = [None] * len(present)
-        for k in self.modes_:
-            steps = np.column_stack([point.labels[k] for point in path])
-            self.path_labels_[k] = restore(steps, present[k], self.shape_[k], -1).T
-        self.n_iter_ = max(point.n_iter for point in path)
-        self.converged_ = all(point.converged for point in path)
-        return path, points
-
     def _cautions(self, counts: dict[int, Any]) -> Iterator[str]:
         given = self.lam != "auto"  # Then no count was searched for, or limited.
         yield from super()._cautions({} if given else counts)
+
+    def _untested_modes(self) -> list[int]:
+        return super()._untested_modes() if self.lam == "auto" else []

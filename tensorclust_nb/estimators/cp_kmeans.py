@@ -25,6 +25,22 @@ from ..tensor.inputs import given_rank
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/cp_kmeans.ipynb #c842519e
+def _orth_als(model: Any, tensor: Tensor, positive: list[int], seed: int) -> CPFit:
+    if tensor.observed is not None:
+        raise ValueError("algorithm='orth_als' cannot handle missing cells; 'als' can.")
+    if positive:
+        raise ValueError(
+            "algorithm='orth_als' cannot keep factors non-negative; 'als' can."
+        )
+    problem = rank_problem(tensor, RankPath(tensor, seed), model.max_rank, seed)
+    if (rank := int(model._rank(problem).value)) == 0:
+        return no_components(tensor)
+    rng = np.random.default_rng(seed)
+    starts = (random_factors(tensor.shape, rank, rng) for _ in range(model.n_init))
+    fits = (fused_orth_als(tensor, s, lambda _, m: m, model.max_iter) for s in starts)
+    return min(fits, key=lambda fit: fit.rss)
+
+# %% ../../nbs/api/estimators/cp_kmeans.ipynb #898dde2e
 class CPKMeans(FactorEstimator):
     """Fit a CP model, and cluster the rows of each factor.
 
@@ -114,40 +130,16 @@ class CPKMeans(FactorEstimator):
         self.device = device
         self.random_state = random_state
 
-    def _nonnegative_modes(self) -> list[int]:
-        return nonnegative_modes(self.nonnegative, self.mode_names_)
-
     def _standard_form(self, fit: CPFit) -> tuple[Array, list[Array]]:
         return fit.weights, fit.factors  # Normalising again could undo a constraint.
 
     def _factorise(self, tensor: Tensor, seed: int) -> CPFit:
-        one_of("algorithm", self.algorithm, ("als", "orth_als"))
-        if self.algorithm == "orth_als":
-            return self._orth_als(tensor, seed)
+        positive = nonnegative_modes(self.nonnegative, self.mode_names_)
+        if one_of("algorithm", self.algorithm, ("als", "orth_als")) == "orth_als":
+            return _orth_als(self, tensor, positive, seed)
         limits = self.max_rank, self.max_iter, TOLERANCE
-        rank, fit = best_fit(
-            tensor, self._rank, *limits, seed, nonnegative=self._nonnegative_modes()
-        )
+        rank, fit = best_fit(tensor, self._rank, *limits, seed, nonnegative=positive)
         return fit if rank.value else no_components(tensor)
-
-    def _orth_als(self, tensor: Tensor, seed: int) -> CPFit:
-        if tensor.observed is not None:
-            raise ValueError(
-                "algorithm='orth_als' cannot handle missing cells; 'als' can."
-            )
-        if self._nonnegative_modes():
-            raise ValueError(
-                "algorithm='orth_als' cannot keep factors non-negative; 'als' can."
-            )
-        problem = rank_problem(tensor, RankPath(tensor, seed), self.max_rank, seed)
-        if (rank := int(self._rank(problem).value)) == 0:
-            return no_components(tensor)
-        rng = np.random.default_rng(seed)
-        starts = (random_factors(tensor.shape, rank, rng) for _ in range(self.n_init))
-        fits = (
-            fused_orth_als(tensor, s, lambda _, m: m, self.max_iter) for s in starts
-        )
-        return min(fits, key=lambda fit: fit.rss)
 
     def _rank(self, problem: RankProblem) -> Selection:
         if not is_selector(self.rank):

@@ -22,6 +22,34 @@ from ..tensor.inputs import given_rank, resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/dynamic_clustering.ipynb #87967582
+def _structured(model: Any) -> list[int]:
+    every = list(range(len(model.shape_)))
+    modes = [k for k in every if k not in model.modes_]
+    if not modes and (model.lam, model.keep) != ("auto", "auto"):
+        modes = every
+    if (given := model.structured_modes) is not None:
+        modes = resolve_modes("structured_modes", given, model.mode_names_)
+    return sorted({0 if model.symmetric and k == 1 else k for k in modes})
+
+
+def _given_structure(model: Any, tensor: Tensor) -> Structure:
+    """Check the settings, and return the structure before any tuning."""
+    if model.symmetric and tensor.shape[0] != tensor.shape[1]:
+        raise ValueError(
+            "symmetric=True needs the same items in modes 0 and 1; "
+            f"they have {tensor.shape[0]} and {tensor.shape[1]} with data."
+        )
+    lam = 0 if model.lam == "auto" else real_number("lam", model.lam)
+    keep = 1 if model.keep == "auto" else real_number("keep", model.keep, 1e-9, 1)
+    solver, modes = registry.fuse_solver(model.fuse_solver), _structured(model)
+    return Structure(
+        solver,
+        dict.fromkeys(modes, lam),
+        dict.fromkeys(modes, keep),
+        model.symmetric,
+    )
+
+# %% ../../nbs/api/estimators/dynamic_clustering.ipynb #26111436
 class DynamicTensorClustering(FactorEstimator):
     """Fit sparse, smooth components one at a time, and cluster the factors' rows.
 
@@ -117,34 +145,8 @@ class DynamicTensorClustering(FactorEstimator):
         self.device = device
         self.random_state = random_state
 
-    def _structured(self) -> list[int]:
-        every = list(range(len(self.shape_)))
-        modes = [k for k in every if k not in self.modes_]
-        if not modes and (self.lam, self.keep) != ("auto", "auto"):
-            modes = every
-        if (given := self.structured_modes) is not None:
-            modes = resolve_modes("structured_modes", given, self.mode_names_)
-        return sorted({0 if self.symmetric and k == 1 else k for k in modes})
-
-    def _given_structure(self, tensor: Tensor) -> Structure:
-        """Check the settings, and return the structure before any tuning."""
-        if self.symmetric and tensor.shape[0] != tensor.shape[1]:
-            raise ValueError(
-                "symmetric=True needs the same items in modes 0 and 1; "
-                f"they have {tensor.shape[0]} and {tensor.shape[1]} with data."
-            )
-        lam = 0 if self.lam == "auto" else real_number("lam", self.lam)
-        keep = 1 if self.keep == "auto" else real_number("keep", self.keep, 1e-9, 1)
-        solver, modes = registry.fuse_solver(self.fuse_solver), self._structured()
-        return Structure(
-            solver,
-            dict.fromkeys(modes, lam),
-            dict.fromkeys(modes, keep),
-            self.symmetric,
-        )
-
     def _factorise(self, tensor: Tensor, seed: int) -> CPFit:
-        given, rng = self._given_structure(tensor), np.random.default_rng(seed)
+        given, rng = _given_structure(self, tensor), np.random.default_rng(seed)
         search = Deflation(tensor, given, self.n_init, self.max_iter, rng)
         if self.rank == "auto":
             first, selection = search.choose_rank(self.max_rank)

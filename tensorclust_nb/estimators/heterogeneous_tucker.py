@@ -20,7 +20,7 @@ from tensorclust_nb.estimators.comparison_base import (
     select_count,
 )
 from ..methods.completion import completed
-from ..methods.heterogeneous_tucker import heterogeneous_tucker
+from ..methods.heterogeneous_tucker import TuckerFit, heterogeneous_tucker
 from ..methods.hosvd import HOSVD
 from ..methods.rounding import warn_of_level, without_rounding
 from ..plugins import registry
@@ -58,6 +58,20 @@ def _ranks(hosvd: HOSVD, mode: int, count: int, spec: Any) -> list[int]:
     return [*ranks[:mode], count, *ranks[mode:]]
 
 # %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #78b2ad94
+def _record(model: Any, fit: TuckerFit, cells: Array, present: Block) -> None:
+    pairs = zip(fit.factors, present, model.shape_, strict=True)
+    model.bases_ = [restore(u, kept, d, np.nan) for u, kept, d in pairs]
+    model.core_, model.rank_ = fit.core, list(fit.core.shape)
+    model.n_iter_, model.converged_, model.rss_ = fit.n_iter, fit.converged, fit.rss
+    if np.isnan(cells).any():
+        fitted = project_array(fit.core, [u.T for u in fit.factors])
+        model.rss_ = float(np.nansum(np.square(cells - fitted)))
+    model.embeddings_, mode = [None] * cells.ndim, model.modes_[0]
+    model.embeddings_[mode] = restore(
+        fit.points, present[mode], model.shape_[mode], np.nan
+    )
+
+# %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #d7969c33
 class HeterogeneousTucker(ComparisonEstimator):
     """Fit a Tucker model in which one mode's factor holds memberships, and cluster it.
 
@@ -74,9 +88,9 @@ class HeterogeneousTucker(ComparisonEstimator):
         The size of the other modes' subspaces. "auto" keeps what stands above the
         noise, and at least one direction for each group.
     algorithm : {"svd", "trust_region"}
-        Both reach the same fit. "trust_region" finds positive memberships from a random
-        start, as the paper does, and clusters their rows. "svd" finds their span in
-        closed form, and clusters the fitted slices.
+        Both reach the same fit. "trust_region" is the solver that the abstract names.
+        It finds positive memberships, whose rows are clustered. "svd" is our own: it
+        finds their span in closed form, and clusters the fitted slices.
     clusterer : str or callable
         The clustering back end.
     max_iter : int
@@ -168,17 +182,7 @@ class HeterogeneousTucker(ComparisonEstimator):
         fit = heterogeneous_tucker(
             as_tensor(whole), mode, count, start, self.max_iter, memberships
         )
-        pairs = zip(fit.factors, present, self.shape_, strict=True)
-        self.bases_ = [restore(u, kept, d, np.nan) for u, kept, d in pairs]
-        self.core_, self.rank_ = fit.core, list(fit.core.shape)
-        self.n_iter_, self.converged_, self.rss_ = fit.n_iter, fit.converged, fit.rss
-        if tensor.observed is not None:
-            fitted = project_array(fit.core, [u.T for u in fit.factors])
-            self.rss_ = float(np.nansum(np.square(cells - fitted)))
-        self.embeddings_: list[Array | None] = [None] * tensor.ndim
-        self.embeddings_[mode] = restore(
-            fit.points, present[mode], self.shape_[mode], np.nan
-        )
+        _record(self, fit, cells, present)
         voters = voting_items(tensor, mode, asked)
         points = without_rounding(fit.points)[voters]
         found = add_blanks(cluster(points, count, seed), voters, tensor, mode)

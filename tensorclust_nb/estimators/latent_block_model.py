@@ -7,7 +7,6 @@ __all__ = ['TensorLatentBlockModel']
 
 # %% ../../nbs/api/estimators/latent_block_model.ipynb #0ae69d4b
 from collections.abc import Sequence
-from functools import partial
 from math import prod
 from typing import Any, ClassVar
 
@@ -79,6 +78,17 @@ def _for_all_entries(
     whole = np.full((*values.shape[:2], *[places.size] * depth), np.nan)
     whole[np.ix_(*map(np.arange, values.shape[:2]), *[kept] * depth)] = values
     return whole
+
+
+def _parameters(
+    family: Family, tensor: Tensor, z: Array, w: Array
+) -> tuple[Array, Array | None]:
+    """Return the blocks' means in `tensor`, which is not centred, and covariances."""
+    plain = (Poisson if isinstance(family, Poisson) else Gaussian)(tensor, family.modes)
+    means = plain.totals(0, w).pooled(z).means
+    if isinstance(family, FullGaussian):
+        return means, family.covariances(family.totals(0, w).pooled(z))
+    return means, None
 
 # %% ../../nbs/api/estimators/latent_block_model.ipynb #1d541648
 class TensorLatentBlockModel(CheckerboardEstimator):
@@ -201,12 +211,9 @@ class TensorLatentBlockModel(CheckerboardEstimator):
         for k, m in [(rows, z), (columns, w)]:
             self.memberships_[k] = restore(m, present[k], self.shape_[k], np.nan)
             labels[k] = m.argmax(axis=1) if k in counts else None
-        fill = partial(
-            _for_all_entries, present=present, shape=self.shape_, sides=sides
+        self.means_, self.covariances_ = (
+            None if p is None else _for_all_entries(p, present, self.shape_, sides)
+            for p in _parameters(kind(level, sides), tensor, z, w)
         )
-        plain = (Poisson if kind is Poisson else Gaussian)(tensor, sides)
-        self.means_, self.covariances_ = fill(plain.totals(0, w).pooled(z).means), None
-        if isinstance(full := kind(level, sides), FullGaussian):
-            self.covariances_ = fill(full.covariances(full.totals(0, w).pooled(z)))
         self._store_means(tensor, present, labels)
         return labels

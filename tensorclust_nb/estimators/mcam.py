@@ -27,8 +27,34 @@ from ..results.schema import array, by_mode, optional
 from ..tensor.interface import Columns, Tensor
 
 # %% ../../nbs/api/estimators/mcam.ipynb #7f718b65
-_MOST_PAIRS = 16
-_LONGEST_MODE = 10_000
+_MOST_PAIRS = 16  # Among which "auto" looks for the drop.
+_LONGEST_MODE = 10_000  # Its affinity matrix takes 800 MB.
+
+
+def _check(model: Any, counts: dict[int, Any]) -> None:
+    one_of("affinity", model.affinity, ("all", "matched"))
+    one_of("columns", model.columns, get_args(Columns))
+    if model.n_pairs != "auto":
+        whole_number("n_pairs (unless 'auto')", model.n_pairs)
+    for mode, count in counts.items():
+        if count != "auto":
+            whole_number("n_clusters (unless 'auto')", count)
+        if model.shape_[mode] > _LONGEST_MODE:
+            raise ValueError(
+                f"MCAM compares all pairs of items, and mode {mode} has "
+                f"{model.shape_[mode]}, over the limit of {_LONGEST_MODE}. Leave it "
+                "out of modes, or use FusedOrthALS."
+            )
+
+
+def _affinity(model: Any, tensor: Tensor, mode: int) -> tuple[Array, int]:
+    asked = _MOST_PAIRS if model.n_pairs == "auto" else int(model.n_pairs)
+    check_room(tensor, mode, asked, "FusedOrthALS")
+    spectra = tensor.slice_spectra(mode, asked, model.columns)
+    n_pairs = spectra.values.shape[1]
+    if model.n_pairs == "auto":
+        n_pairs = pairs_before_drop(spectra.values)
+    return affinity_matrix(spectra, n_pairs, model.affinity == "matched"), n_pairs
 
 # %% ../../nbs/api/estimators/mcam.ipynb #1a241848
 class MCAM(PartitionEstimator):
@@ -103,7 +129,7 @@ class MCAM(PartitionEstimator):
         """Partition the modes of X."""
         tensor = self._read(X)
         counts = self._requested_counts()
-        self._check(counts)
+        _check(self, counts)
         cut: Clusterer = spectral
         if self.clusterer != "spectral":
             cut = registry.clusterer(self.clusterer)
@@ -114,7 +140,7 @@ class MCAM(PartitionEstimator):
         self.affinities_: list[Array | None] = [None] * tensor.ndim
         self.n_pairs_: list[int | None] = [None] * tensor.ndim
         for mode, count in counts.items():
-            affinity, self.n_pairs_[mode] = self._affinity(tensor, mode)
+            affinity, self.n_pairs_[mode] = _affinity(self, tensor, mode)
             labels = np.full(self.shape_[mode], -1)
             if count == "auto":
                 gram = centred(tensor).gram_product(mode)
@@ -126,27 +152,3 @@ class MCAM(PartitionEstimator):
             placed[np.ix_(kept[mode], kept[mode])] = affinity
             self.mode_labels_[mode], self.affinities_[mode] = renumber(labels), placed
         return self
-
-    def _check(self, counts: dict[int, Any]) -> None:
-        one_of("affinity", self.affinity, ("all", "matched"))
-        one_of("columns", self.columns, get_args(Columns))
-        if self.n_pairs != "auto":
-            whole_number("n_pairs (unless 'auto')", self.n_pairs)
-        for mode, count in counts.items():
-            if count != "auto":
-                whole_number("n_clusters (unless 'auto')", count)
-            if self.shape_[mode] > _LONGEST_MODE:
-                raise ValueError(
-                    f"MCAM compares all pairs of items, and mode {mode} has "
-                    f"{self.shape_[mode]}, over the limit of {_LONGEST_MODE}. Leave it "
-                    "out of modes, or use FusedOrthALS."
-                )
-
-    def _affinity(self, tensor: Tensor, mode: int) -> tuple[Array, int]:
-        asked = _MOST_PAIRS if self.n_pairs == "auto" else int(self.n_pairs)
-        check_room(tensor, mode, asked, "FusedOrthALS")
-        spectra = tensor.slice_spectra(mode, asked, self.columns)
-        n_pairs = spectra.values.shape[1]
-        if self.n_pairs == "auto":
-            n_pairs = pairs_before_drop(spectra.values)
-        return affinity_matrix(spectra, n_pairs, self.affinity == "matched"), n_pairs

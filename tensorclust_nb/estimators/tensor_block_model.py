@@ -6,7 +6,7 @@
 __all__ = ['TensorBlockModel']
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #afd5f4f8
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,19 +19,22 @@ from tensorclust_nb.clustering.dead_slices import (
 from tensorclust_nb.contracts import (
     Array,
     Block,
-    Selection,
     real_number,
 )
+from .checkerboard import count_of_table
 from tensorclust_nb.estimators.comparison_base import (
     is_selector,
-    select_count,
 )
 from .degrees import DegreeEstimator
-from ..methods.block_means import BlockTable, Penalty
+from ..methods.block_means import Penalty
 from tensorclust_nb.methods.block_model import (
+    SEARCH_WIDTH,
     BlockFit,
     BlockSearch,
+    CountRule,
+    best_attempt,
     choose_penalty,
+    improve,
     lowest_bic,
 )
 from ..methods.rounding import warn_of_level
@@ -41,6 +44,49 @@ from ..results.schema import optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #48a971af
+def _rule(spec: Any, search: BlockSearch, limit: int) -> CountRule:
+    if spec in ("auto", "bic"):
+        return lambda _, table, fit_at: lowest_bic(fit_at, min(limit, len(table.sums)))
+    select = registry.selector("count", spec, "n_clusters")
+    return lambda _, table, __: count_of_table(select, table, search, limit)
+
+
+def _checked_lam(model: Any) -> float | None:
+    """Check the arguments that bear on each other, and return `lam` if it is given."""
+    if model.penalty not in (None, "l0", "l1"):
+        raise ValueError(f"penalty must be None, 'l0' or 'l1'; got {model.penalty!r}.")
+    lam = None if model.lam == "auto" else real_number("lam", model.lam)
+    if lam and model.penalty is None:
+        raise ValueError("lam has no effect unless penalty is 'l0' or 'l1'.")
+    if not isinstance(flag := model.degree_corrected, bool | np.bool_):
+        raise ValueError(f"degree_corrected must be True or False; got {flag!r}.")
+    if model.degree_corrected and model.penalty:
+        raise ValueError("penalty is not available with degree_corrected=True.")
+    if not model.degree_corrected and model._symmetric({}) is not None:
+        raise ValueError("symmetric needs degree_corrected=True.")
+    return lam
+
+# %% ../../nbs/api/estimators/tensor_block_model.ipynb #eaa01c7a
+def _unpenalised(
+    model: Any, tensor: Tensor, counts: dict[int, Any]
+) -> tuple[BlockSearch, BlockFit, list[Array]]:
+    """Return the search, its best fit, and the items that took part."""
+    given = {
+        k: min(int(count), tensor.shape[k])
+        for k, count in counts.items()
+        if not is_selector(count)
+    }
+    widest = max([*given.values(), SEARCH_WIDTH if counts.keys() - given else 1])
+    voters = [voting_items(tensor, k, given.get(k, "auto")) for k in range(tensor.ndim)]
+    voting = restricted(tensor if model.penalty else centred(tensor), voters)
+    search = BlockSearch(voting, widest, model.max_iter, model._seed())
+    limit = model.max_clusters
+    rules = {k: _rule(c, search, limit) for k, c in counts.items() if k not in given}
+    fit, chosen = best_attempt(search, given, rules, limit, model.n_init)
+    model.selections_ |= {f"count_{k}": s for k, s in chosen.items()}
+    return search, fit, voters
+
+# %% ../../nbs/api/estimators/tensor_block_model.ipynb #a0b7515c
 class TensorBlockModel(DegreeEstimator):
     """Partition the modes so that each block of cells is as nearly constant as can be.
 
@@ -93,6 +139,12 @@ class TensorBlockModel(DegreeEstimator):
         The curve behind each automatic choice.
     n_iter_ : int
     converged_ : bool
+
+    References
+    ----------
+    Wang and Zeng, Multiway clustering via tensor block models.
+
+    Hu and Wang, Multiway spherical clustering via degree-corrected tensor block models.
     """
 
     _schema: ClassVar = {"lam_": optional(float)}
@@ -131,42 +183,17 @@ class TensorBlockModel(DegreeEstimator):
     def _partition(
         self, tensor: Tensor, present: Block, counts: dict[int, Any]
     ) -> Sequence[Array | None]:
-        if self.penalty not in (None, "l0", "l1"):
-            raise ValueError(
-                f"penalty must be None, 'l0' or 'l1'; got {self.penalty!r}."
-            )
-        self.lam_ = None if self.lam == "auto" else real_number("lam", self.lam)
-        if self.lam_ and self.penalty is None:
-            raise ValueError("lam has no effect unless penalty is 'l0' or 'l1'.")
-        if not isinstance(flag := self.degree_corrected, bool | np.bool_):
-            raise ValueError(f"degree_corrected must be True or False; got {flag!r}.")
-        self.degrees_ = None
-        if self.degree_corrected and self.penalty:
-            raise ValueError("penalty is not available with degree_corrected=True.")
-        if not self.degree_corrected and self._symmetric({}) is not None:
-            raise ValueError("symmetric needs degree_corrected=True.")
+        self.lam_, self.degrees_ = _checked_lam(self), None
         if self.degree_corrected or self.penalty:
             warn_of_level(tensor)
         if self.degree_corrected:
             return self._partition_by_angle(tensor, present, counts)
-        given = {
-            mode: min(int(count), tensor.shape[mode])
-            for mode, count in counts.items()
-            if not is_selector(count)
-        }
-        searched = {mode: spec for mode, spec in counts.items() if mode not in given}
-        widest = max([*given.values(), 12 if searched else 1])
-        voters = [
-            voting_items(tensor, k, given.get(k, "auto")) for k in range(tensor.ndim)
-        ]
-        voting = restricted(tensor if self.penalty else centred(tensor), voters)
-        search = BlockSearch(voting, widest, self.max_iter, self._seed())
-        fit = self._unpenalised(search, given, searched)
+        search, fit, voters = _unpenalised(self, tensor, counts)
         if self.penalty and self.lam_ is None:
             fit, self.selections_["lam"] = choose_penalty(search, fit, self.penalty)
             self.lam_ = self.selections_["lam"].value
         elif self.lam_:
-            fit = search.improve(fit.labels, Penalty(self.penalty, self.lam_))
+            fit = improve(search, fit.labels, Penalty(self.penalty, self.lam_))
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         labels = [
             None if z is None else add_blanks(z, voters[k], tensor, k)
@@ -176,44 +203,3 @@ class TensorBlockModel(DegreeEstimator):
             tensor, present, labels, Penalty(self.penalty, self.lam_ or 0)
         )
         return labels
-
-    def _unpenalised(
-        self, search: BlockSearch, given: dict[int, int], searched: dict[int, Any]
-    ) -> BlockFit:
-        """Fit from each start, choosing the counts that are `searched` on the way."""
-        shape, limit, seed = search.tensor.shape, self.max_clusters, search.seed
-        selectors = {
-            mode: registry.selector("count", spec, "n_clusters")
-            for mode, spec in searched.items()
-            if spec not in ("auto", "bic")
-        }
-
-        def attempt(number: int) -> tuple[BlockFit, dict[int, Selection]]:
-            chosen: dict[int, Selection] = {}
-
-            def rule(
-                mode: int, table: BlockTable, fit_at: Callable[[int], BlockFit]
-            ) -> Selection:
-                if mode in given:
-                    return Selection(given[mode])
-                if select := selectors.get(mode):
-                    variances = np.full(shape[mode], table.variance(search.noise.floor))
-                    chosen[mode] = select_count(
-                        select, table.rows, variances, limit, seed
-                    )
-                else:
-                    chosen[mode] = lowest_bic(fit_at, min(limit, shape[mode]))
-                return chosen[mode]
-
-            # Too many groups at the start hide nothing, and too few can.
-            guess = (6, 10, 3, 8, 4)[number % 5]
-            counts = {mode: min(guess, shape[mode], limit) for mode in searched} | given
-            start, rough = search.start(counts, number), bool(searched)
-            labels = search.improve(start, Penalty(), rough=rough).labels
-            return search.improve(labels, Penalty(), rule, rough), chosen
-
-        fit, chosen = min(map(attempt, range(self.n_init)), key=lambda a: a[0].bic)
-        self.selections_.update({f"count_{k}": s for k, s in chosen.items()})
-        if not (searched and fit.converged):
-            return fit
-        return search.improve(fit.labels, Penalty())

@@ -55,6 +55,20 @@ def _spreads(asked: Any, order: Array) -> list[float] | None:
     ]
 
 # %% ../../nbs/api/estimators/tricluster.ipynb #b6ae2a6f
+def _warn(model: Any, n_boxes: int) -> None:
+    if not model.converged_:
+        caution(
+            f"The search reached max_steps={model.max_steps}, so boxes may be "
+            "missing or not maximal. Raise it or min_sizes. If many are alike, "
+            "the noise is near epsilon: try a larger one, or BlockPursuit."
+        )
+    if n_boxes > model.max_clusters:
+        caution(
+            f"Of {n_boxes} boxes, the largest max_clusters={model.max_clusters} "
+            "are reported. Set max_covered=0.5 to drop those that repeat others."
+        )
+
+# %% ../../nbs/api/estimators/tricluster.ipynb #f8486480
 class TriCluster(BlockEstimator):
     """List the maximal boxes in which every 2 × 2 table has nearly equal ratios.
 
@@ -162,18 +176,5 @@ class TriCluster(BlockEstimator):
             int(covered.sum()),
         )
         self.overlap_ = (self.n_cells_ - self.n_covered_) / max(self.n_covered_, 1)
-        self._warn(len(boxes))
+        _warn(self, len(boxes))
         return self
-
-    def _warn(self, n_boxes: int) -> None:
-        if not self.converged_:
-            caution(
-                f"The search reached max_steps={self.max_steps}, so boxes may be "
-                "missing or not maximal. Raise it or min_sizes. If many are alike, "
-                "the noise is near epsilon: try a larger one, or BlockPursuit."
-            )
-        if n_boxes > self.max_clusters:
-            caution(
-                f"Of {n_boxes} boxes, the largest max_clusters={self.max_clusters} "
-                "are reported. Set max_covered=0.5 to drop those that repeat others."
-            )

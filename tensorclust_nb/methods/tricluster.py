@@ -14,7 +14,7 @@ from math import prod
 import numpy as np
 
 from ..contracts import Array, Block
-from .coherent_genes import Ratios, Spreads
+from .coherent_genes import Ratios, Spreads, windows
 
 # %% ../../nbs/api/methods/tricluster.ipynb #639e4a8c
 LONGEST_TURN = 200  # Steps, enough for a first window of a range of hundreds of genes.
@@ -25,7 +25,7 @@ def _sides(items: Sequence[Item]) -> tuple[Array, Array]:
     samples, times = ([i for side, i in items if side == k] for k in (0, 1))
     return np.array(samples, np.int64), np.array(times, np.int64)
 
-
+# %% ../../nbs/api/methods/tricluster.ipynb #cd97753d
 @dataclass
 class _Search:
     """The boxes found so far, and the ranges that have still to be cut into windows."""
@@ -75,15 +75,15 @@ class _Search:
     def cut(self) -> bool:
         """Cut the ranges into windows, in turns, so that none uses up the budget."""
         self.uncut.sort(key=n_cells, reverse=True)
-        turns = deque((self.ratios.windows(*box), box[1:]) for box in self.uncut)
+        turns = deque((windows(self.ratios, *box), box[1:]) for box in self.uncut)
         while turns and self.steps_left > 0:
-            windows, sides = turns.popleft()
-            for step, genes in enumerate(windows, 1):
+            cutting, sides = turns.popleft()
+            for step, genes in enumerate(cutting, 1):
                 self.steps_left -= 1
                 if genes is not None:
                     self.boxes.append((genes, *sides))
                 if genes is not None or step == LONGEST_TURN:
-                    turns.append((windows, sides))
+                    turns.append((cutting, sides))
                     break
         return not turns
 
