@@ -1,5 +1,6 @@
 """The tensor latent block model against sums over every labelling."""
 
+import warnings
 from itertools import product
 
 import numpy as np
@@ -15,7 +16,7 @@ from tensorclust_nb.tensor.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("error")
 # Among counts of uneven totals, the model sees groups that the general test can miss.
-undetected = pytest.mark.filterwarnings("ignore:.*no split was detected")
+UNDETECTED = ".*no split was detected"
 FAMILIES = {
     "gaussian": families.Gaussian,
     "full": families.FullGaussian,
@@ -117,8 +118,9 @@ def test_poisson_rates_are_relative_to_the_margins():
 @pytest.mark.parametrize("soft", [True, False])
 @pytest.mark.parametrize("missing", [0, 0.2])
 @pytest.mark.parametrize("kind", ["gaussian", "bernoulli", "poisson"])
-@undetected
 def test_the_family_the_counts_and_the_groups_are_found(kind, missing, soft):
+    if kind == "poisson":
+        warnings.filterwarnings("ignore", UNDETECTED)
     X, truth = draw(kind)
     X[np.random.default_rng(0).random(X.shape) < missing] = np.nan
     model = tc.cluster(X, "tlbm", soft=soft)
@@ -128,8 +130,8 @@ def test_the_family_the_counts_and_the_groups_are_found(kind, missing, soft):
     assert model.selections_["count_0"].scores.argmax() == 2
 
 
-@undetected
 def test_one_group_on_a_side_does_not_trap_the_search():
+    warnings.filterwarnings("ignore", UNDETECTED)
     rng = np.random.default_rng(7)
     z, w = rng.permutation(np.arange(100) % 4), rng.permutation(np.arange(60) % 3)
     totals = np.outer(rng.lognormal(0, 0.8, 100), rng.lognormal(0, 0.8, 60))

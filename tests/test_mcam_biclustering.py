@@ -82,12 +82,13 @@ def test_mcam_labels_follow_their_axes():
 
 
 @pytest.mark.parametrize("shape", [(10, 1, 8), (20, 15, 2), (1, 1, 1), (2, 2, 2)])
-@pytest.mark.filterwarnings("ignore:.*no split was detected")
-def test_mcam_on_tiny_modes(shape):
+def test_mcam_on_tiny_modes(shape, recwarn):
     model = tc.MCAM().fit(np.random.default_rng(0).normal(size=shape))
     assert [len(labels) for labels in model.mode_labels_] == list(shape)
     assert all(np.isfinite(affinity).all() for affinity in model.affinities_)
     assert max(model.n_clusters_) <= 2
+    doubted = [w for w in recwarn if "no split was detected" in str(w.message)]
+    assert len(doubted) == model.n_clusters_.count(2)
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)

@@ -1,13 +1,17 @@
 """What every method beside the default must do: gaps, levels, files and `compare`."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from helpers import planted, same_partitions
+from scipy.signal import lfilter
 
 import tensorclust_nb as tc
 from tensorclust_nb.cli import main
+from tensorclust_nb.estimators.registry import estimator_class
 
 P, TRUTH = planted()
 PARTITIONERS = {
@@ -53,6 +57,35 @@ def test_products_warn_of_a_high_level(name):
     with pytest.warns(tc.TensorClustWarning) as caught:
         PARTITIONERS[name]().fit(P + 1e9)
     assert "Subtract its mean" in str(caught[0].message)
+
+
+def without_groups(shape=(40, 12, 10)):
+    """Heavy tails, drift, rare events, unequal units, and one cloud of low rank."""
+    rng = np.random.default_rng(0)
+    yield rng.standard_t(3, shape)
+    yield lfilter([1], [1, -0.8], rng.normal(size=shape))
+    yield rng.random(shape) < 0.02
+    yield rng.normal(size=shape) * rng.lognormal(size=(shape[1], 1))
+    factors = (rng.normal(size=(length, 2)) for length in shape)
+    yield np.einsum("ir,jr,kr", *factors) + rng.normal(size=shape)
+
+
+@pytest.mark.parametrize("name", [*PARTITIONERS, "cp_kmeans", "dtc", "mcam"])
+def test_data_without_groups_gives_one_group_or_a_warning(name):
+    warnings.simplefilter("ignore", tc.TensorClustWarning)
+    new, silent = PARTITIONERS.get(name) or estimator_class(name), 0
+    for X in without_groups():
+        model = new().set_params(modes=0).fit(X)
+        warned = any("no split was detected" in text for text in model.warnings_)
+        assert warned == (model.n_clusters_[0] > 1 and model.group_p_values_[0] > 0.05)
+        silent += model.n_clusters_[0] > 1 and not warned
+    assert silent <= 1  # The test errs once in twenty.
+
+
+def test_only_a_count_that_the_method_chose_is_tested():
+    p_values = tc.cluster(P, "tbm", n_clusters=["auto", 2, "auto"]).group_p_values_
+    assert p_values[1] is None and max(p_values[::2]) < 0.05
+    assert tc.cluster(P, "coco", lam=1).group_p_values_ == [None] * 3
 
 
 def test_compare_takes_them_all():
