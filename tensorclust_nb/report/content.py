@@ -36,12 +36,14 @@ def _meaning(study: Study) -> Iterator[Part]:
     """Yield what sets one mode's clusters apart, and what they relate to."""
     result, groups = study.result, study.result.members(study.mode)
     described = sizeable(result, study.mode)
-    if study.is_offer:
+    phrases = findings.marker_phrases(study.markers)
+    relations = findings.relations(study.associations, described)
+    if study.is_offer and (phrases or relations):
         yield text(
             f"What follows describes the split on offer. Its {len(groups)} clusters may "
             "be no more than ranges of one population."
         )
-    if phrases := findings.marker_phrases(study.markers):
+    if phrases:
         rows = [
             (
                 k,
@@ -54,7 +56,7 @@ def _meaning(study: Study) -> Iterator[Part]:
         ]
         heading = "what sets it apart (its median against the others')"
         yield Part("", table=pd.DataFrame(rows, columns=[result.noun, "size", heading]))
-    yield from map(text, findings.relations(study.associations, described))
+    yield from map(text, relations)
 
 
 def _findings(
