@@ -131,8 +131,8 @@ def _find_again(transform: Foreign, argument: Any) -> None:
         )
     if function is None:
         raise ValueError(
-            f"New slices need the representation {name!r}. Register its plugin, or give "
-            "its function with set_params(representation=...)."
+            f"New slices need the representation {name!r}. Register its plugin, or "
+            "give its function with set_params(representation=...)."
         )
     transform.function = registry.checked_transform(name, function)
 
@@ -147,8 +147,9 @@ def place(tensor: Tensor, placer: Placer, mode: int, representation: Any) -> Arr
     seen = tensor.moments[mode].counts > 0
     if len(strange := np.flatnonzero(is_strange & seen)):
         caution(
-            f"The slices at {some_items(strange, None)} are unlike any that were fitted, "
-            "and may belong to no group. Check their units, or fit again with them."
+            f"The slices at {some_items(strange, None)} are unlike any that were "
+            "fitted, and may belong to no group. Check their units, or fit again with "
+            "them."
         )
     return np.where(seen[:, None], points, np.nan)
 

@@ -49,8 +49,8 @@ def _check(column: Column) -> None:
     is_stray = is_text & (column.levels != "")
     if is_stray.any() and np.isfinite(numbers).sum() > is_stray.sum():
         caution(
-            f"{column.cite(is_stray)}, so that covariate is read as categories. If it is "
-            "a quantity, correct or empty such cells."
+            f"{column.cite(is_stray)}, so that covariate is read as categories. "
+            "If it is a quantity, correct or empty such cells."
         )
     elif is_stray.any() and column.times is None:
         check_spelling(column.name, pd.Index(column.levels[is_stray].astype(str)))
@@ -58,15 +58,15 @@ def _check(column: Column) -> None:
 
 def _with_mark(column: Column, table: Table, decimal: str | None) -> Column:
     readings = [numbers for numbers, text in column.readings.values() if not text.any()]
-    if len(readings) < 2 or np.array_equal(*readings, equal_nan=True):
+    if len(readings) < 2 or not (differ := np.abs(readings[0] - readings[1]) > 0).any():
         return column
     others = [c for c in table.columns if not c.best[1].any()]
     try:
         mark = decimal or decimal_mark([column, *others], table.likely_decimal)
     except ValueError:
         caution(
-            f"{column.cite(np.abs(readings[0] - readings[1]) > 0)}, which is read with a "
-            "point for decimals and a comma for thousands. If that is wrong, respell it."
+            f"{column.cite(differ)}, which is read with a point for decimals and a "
+            "comma for thousands. If that is wrong, respell it."
         )
         mark = "."
     return replace(column, marks=mark)

@@ -62,7 +62,7 @@ def tensorclust_representations() -> Mapping[str, Representation]:
     """Offer representations `(slices) -> array`, with one entry per item in each.
 
     `slices` has the items first, and NaN where a cell is missing. Each slice must be
-    treated on its own. A representation that measures something across the items returns
-    a function `(slices) -> array` instead, which is also applied to new slices.
+    treated on its own. One that measures something across the items returns a
+    function `(slices) -> array` instead, which is also applied to new slices.
     """
     raise NotImplementedError

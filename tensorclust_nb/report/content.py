@@ -40,8 +40,8 @@ def _meaning(study: Study) -> Iterator[Part]:
     relations = findings.relations(study.associations, described)
     if study.is_offer and (phrases or relations):
         yield text(
-            f"What follows describes the split on offer. Its {len(groups)} clusters may "
-            "be no more than ranges of one population."
+            f"What follows describes the split on offer. Its {len(groups)} clusters "
+            "may be no more than ranges of one population."
         )
     if phrases:
         rows = [

@@ -52,7 +52,7 @@ def count_support(result: Result, mode: int | str | None = None) -> pd.DataFrame
 def _standing(result: PartitionResult, mode: int) -> list[int]:
     """Return the alternative counts, best first, less those whose split falls."""
     table = result.count_support.get(mode)
-    fallen = [] if table is None else table["count"][~table["split_stands"]]
+    fallen: Any = [] if table is None else table["count"][~table["split_stands"]]
     others = result.alternative_counts.get(mode, ())
     return [int(k) for k in others if k > 1 and k not in fallen]
 
