@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import sparse
 import xarray as xr
+from helpers import real_file
 from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.metrics import adjusted_rand_score
@@ -17,7 +18,7 @@ import tensorclust_nb as tc
 from tensorclust_nb.cli import main
 from tensorclust_nb.estimators.base import PartitionEstimator
 from tensorclust_nb.estimators.registry import METHODS, estimator_class
-from tensorclust_nb.results import markers, summary
+from tensorclust_nb.results import evidence, markers, summary
 from tensorclust_nb.results.records import result_of
 from tensorclust_nb.results.units import unlike_mode
 from tensorclust_nb.tensor.convert import as_tensor
@@ -515,3 +516,23 @@ def test_the_command_adjusts_and_shows_each_warning_once(tmp_path, capsys, monke
     assert main([*command, "--adjust", "batch"]) == 0
     found = pd.read_csv(tmp_path / "clusters.csv")["cluster"]
     assert adjusted_rand_score(GROUPS, found) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "metadata", "mode", "covariate"),
+    [
+        ("gapminder.csv", None, 0, "continent"),
+        ("farmm_X_array.RData", "farmm_df_samples.RData", 1, "study_group"),
+    ],
+)
+def test_real_groups_or_the_split_on_offer_relate(name, metadata, mode, covariate):
+    X = tc.read_tensor(real_file(name), metadata=metadata and real_file(metadata))
+    model = tc.cluster(X, modes=mode)
+    count = evidence.offered_count(result_of(model), mode)
+    assert model.associate(n_clusters=count).loc[covariate, "q_value"] < 0.01
+
+
+def test_a_schools_classes_are_found_in_its_contacts():
+    path = real_file("primaryschool.csv.gz")
+    X = tc.read_tensor(path, bins={0: 3600}, nodes=(1, 2), undirected=True)
+    assert adjusted_rand_score(X.column_3, tc.cluster(X, modes=1).labels_) >= 0.85

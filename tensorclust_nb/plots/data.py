@@ -138,8 +138,10 @@ def heatmap(
     label_items(ax, "y", result, rows)
     label_items(ax, "x", result, across, len(panels))
     above: dict[str, Any] = {"ha": "center", "va": "bottom", "transform": ax.transAxes}
+    # About 80 characters fit across at the full size.
+    size = np.clip(9 * 80 / (len(panels) * max(1, *map(len, titles))), 6, 9)
     for p, title in enumerate(titles):
-        ax.text((p + 0.5) / len(panels), 1.01, title, fontsize=9, **above)
+        ax.text((p + 0.5) / len(panels), 1.01, title, fontsize=size, **above)
         if p:
             ax.axvline(p * width, color="white", linewidth=4)
     ax.set_title(caption, fontsize=10, pad=18 if any(titles) else 6)
