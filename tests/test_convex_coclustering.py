@@ -109,12 +109,15 @@ def test_two_equal_groups_a_mode_are_found(seed):
     assert model.rss_ == pytest.approx(np.square(X - model.reconstruct()).sum())
 
 
-def test_the_estimator_solves_the_problem_of_a_users_graph():
+@pytest.mark.parametrize("modes", [[0, 1, 2], [1]])
+def test_the_estimator_solves_the_problem_of_a_users_graph(modes):
     X = np.random.default_rng(0).normal(size=(5, 4, 3)) + 7
-    model = tc.ConvexCoClustering(lam=3, weight_graph="chain", tol=1e-11).fit(X)
+    options = {"modes": modes, "weight_graph": "chain", "tol": 1e-11}
+    model = tc.ConvexCoClustering(lam=3, **options).fit(X)
     graphs = {
         k: (np.c_[: d - 1, 1:d], np.full(d - 1, (d / X.size) ** 0.5 / (d - 1)))
         for k, d in enumerate(X.shape)
+        if k in modes
     }
     assert np.abs(model.reconstruct() - by_cvxpy(X, graphs, 3)[0]).max() < 1e-4
 

@@ -103,7 +103,8 @@ class TensorLatentBlockModel(CheckerboardEstimator):
         If one is named, the first other mode is grouped too, but gets no labels.
     family : {"auto", "gaussian", "bernoulli", "poisson"}
         "auto" is Bernoulli for zeros and ones, Poisson for other whole numbers from 0,
-        and otherwise Gaussian. Poisson groups by profile, and ignores an item's total.
+        and otherwise Gaussian. Poisson ignores an item's total in each slice, so give
+        "gaussian" for measurements that are stored as whole numbers, such as pixels.
     covariance : {"spherical", "full"}
         For the Gaussian family: one variance for all the cells, or a covariance matrix
         for each block, which needs X in memory and without gaps.

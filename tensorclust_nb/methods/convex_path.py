@@ -8,7 +8,7 @@ __all__ = ['N_NEIGHBOURS', 'LEAST_WEIGHT', 'GAMMA_RATIO', 'denoised_slices', 'br
 
 # %% ../../nbs/api/methods/convex_path.ipynb #e9e54d88
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log, prod
 
 import numpy as np
@@ -21,9 +21,10 @@ from ..clustering.labels import group_means, renumber
 from ..contracts import Array, Graph
 from ..cp.noise import NoiseScale
 from ..graphs.neighbours import nearest
-from .convex_solver import ConvexProblem, solve
+from .convex_solver import ConvexProblem, fold, solve
 from .hosvd import HOSVD
 from .rounding import without_rounding
+from ..tensor.algebra import unfold
 
 # %% ../../nbs/api/methods/convex_path.ipynb #26bfee58
 def denoised_slices(cells: Array) -> list[Array]:
@@ -112,10 +113,9 @@ def _first_gamma(problem: ConvexProblem) -> float:
     return float(min(needs, default=1.0)) / (len(problem.graphs) + 1)
 
 
-def convex_path(
-    problem: ConvexProblem, tol: float, max_iter: int, gamma: float | None = None
+def _rising(
+    problem: ConvexProblem, tol: float, max_iter: int, gamma: float | None
 ) -> Iterator[PathPoint]:
-    """Yield the solutions from `gamma` upwards. The first is of the whole problem."""
     gamma = _first_gamma(problem) if gamma is None else gamma
     labels = {k: np.arange(len(g.sizes)) for k, g in problem.graphs.items()}
     total, within = float(np.square(problem.cells).sum()), 0.0
@@ -131,6 +131,24 @@ def convex_path(
         if not any(len(graph.edges) for graph in problem.graphs.values()):
             return
         gamma *= GAMMA_RATIO
+
+# %% ../../nbs/api/methods/convex_path.ipynb #ac3ce47b
+def convex_path(
+    problem: ConvexProblem, tol: float, max_iter: int, gamma: float | None = None
+) -> Iterator[PathPoint]:
+    """Yield the solutions from `gamma` upwards. The first is of the whole problem."""
+    (mode, *more), shape = problem.graphs, problem.cells.shape
+    if more or shape[mode] ** 2 >= prod(shape):
+        yield from _rising(problem, tol, max_iter, gamma)
+        return
+    rows = unfold(problem.cells, mode)
+    basis = np.linalg.qr(rows.T).Q
+    narrow = ConvexProblem(rows @ basis, {0: problem.graphs[mode]})
+    for point in _rising(narrow, tol, max_iter, gamma):
+        core, means = (
+            fold(a @ basis.T, mode, shape) for a in (point.core, point.means)
+        )
+        yield replace(point, labels={mode: point.labels[0]}, core=core, means=means)
 
 # %% ../../nbs/api/methods/convex_path.ipynb #9f4926fc
 def extended_bic(
