@@ -32,13 +32,13 @@ class Geometry:
         return rows if self.whitening is None else rows @ self.whitening
 
 # %% ../../nbs/api/clustering/geometry.ipynb #c0e2dcee
-def angular(rows: Array, origin: Array, lift: float) -> Geometry:
+def angular(rows: Array, origin: Array, lifted: bool = True) -> Geometry:
     """Return the geometry of directions from `origin`; the lift is coordinate 0."""
     rows = rows - origin
     energies, axes = np.linalg.eigh(rows.T @ rows)
     sizes = np.sqrt(np.maximum(energies[::-1], 0))
     stretch = axes[:, ::-1] / np.sqrt(sizes + 1e-6 * sizes[0] + 1e-300)
-    height = lift * np.median(np.linalg.norm(rows @ stretch, axis=1))
+    height = lifted * np.sqrt(np.median(np.square(rows @ stretch).mean(axis=1)))
     stretch = np.column_stack([np.zeros(len(stretch)), stretch])
     return Geometry("cosine", stretch, np.r_[height, -origin @ stretch[:, 1:]])
 

@@ -18,7 +18,7 @@ from ..clustering.kmeans import kmeans, scatter
 from ..clustering.labels import group_means
 from ..clustering.mixture import evidence, excess
 from ..contracts import Selection
-from .constants import GAP, NOISE_SLACK, PLATEAU
+from .constants import GAP, NOISE_SLACK
 from .problems import CountProblem
 
 # %% ../../nbs/api/partition/count.ipynb #210d75b2
@@ -89,7 +89,7 @@ def modularity(problem: CountProblem) -> Selection:
     curve = scan(
         lambda k: quality.modularity(links, problem.partition(k)), problem.max_count
     )
-    count = min(k for k in curve if curve[k] >= max(curve.values()) - PLATEAU)
+    count = max(curve, key=curve.__getitem__)
     if problem.reference is not None and curve[count] <= problem.reference(count):
         count = 1
     return selection(count, curve, "modularity")

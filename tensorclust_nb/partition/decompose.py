@@ -90,9 +90,9 @@ class View:
     items: Array
     rows: Array
     variances: Array
-    origin: Array
     axes: Array
     rank: int
+    loss: float = 0.0  # the share of the signal that the representation gives up
 
     @property
     def modes(self) -> tuple[int, ...]:
@@ -153,10 +153,8 @@ def model_views(
                 for s in spaces
             )
         )[:, : None if real else 0]
-        items, origin = np.arange(len(rows)), np.zeros(rows.shape[1])
-        return View(
-            "raw", (*spaces,), items, rows, variances, origin, axes, axes.shape[1]
-        )
+        items = np.arange(len(rows))
+        return View("raw", (*spaces,), items, rows, variances, axes, axes.shape[1])
 
     return [view(family) for family in families]
 
@@ -210,10 +208,7 @@ def component_view(
     fitted = [_components(k, *side, unit, n_dims) for k, side in sides.items()]
     spaces, located, ranks = zip(*fitted, strict=True)
     rows, variances = _side_by_side(located)
-    origin = np.hstack(
-        [-s.centre[s.centre == s.centre] / s.scale @ s.basis for s in spaces]
-    )
     axes = np.eye(rows.shape[1])
     if len(spaces) > 1:
         axes = np.linalg.eigh(rows.T @ rows)[1][:, ::-1]
-    return View(name, spaces, items, rows, variances, origin, axes, sum(ranks))
+    return View(name, spaces, items, rows, variances, axes, sum(ranks))

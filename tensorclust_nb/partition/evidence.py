@@ -60,23 +60,17 @@ def null_samples(slices: Array, rng: np.random.Generator) -> Iterator[Array]:
         yield drawn.T.reshape(slices.shape)
 
 # %% ../../nbs/api/partition/evidence.ipynb #155bc62f
-def _null_rows(
-    cells: Array, cloud: Cloud, origin: Array, rng: np.random.Generator
-) -> Array:
+def _null_rows(cells: Array, cloud: Cloud, rng: np.random.Generator) -> Array:
     cells = cells.reshape(len(cells), -1)
     seen = cells == cells
     cells = np.where(seen, cells, 0)
     centre = cells.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
     matrix = (cells - centre) * seen
     matrix = (matrix / (np.abs(matrix).max() or 1)).astype(np.float32)
-    scores, axes = principal_axes(matrix, len(cloud.sizes))
-    # A skewed cloud must point the same way from the origin as the data does.
-    sides = np.sign((cloud.centre - origin) @ cloud.axes)[: axes.shape[1]]
+    scores, _ = principal_axes(matrix, len(cloud.sizes))
     whole = rng.normal(size=(len(cells), len(cloud.sizes)))
     if scores.any():
-        whole[:, : axes.shape[1]] = scores * np.where(
-            sides * (centre @ axes) < 0, -1, 1
-        )
+        whole[:, : scores.shape[1]] = scores
     return cloud.sample(whole)
 
 
@@ -108,7 +102,7 @@ def group_p_value(
     for n_draws in _DRAWS:
         while len(chance) < n_draws:
             sample = next(samples)
-            rows = _null_rows(represent(sample)(sample), cloud, view.origin, rng)
+            rows = _null_rows(represent(sample)(sample), cloud, rng)
             chance.append(_statistics(geometry(rows), count, seed))
         spread = np.std(chance, axis=0, ddof=1) * (1 + 1 / n_draws) ** 0.5
         lead = ((found - np.mean(chance, axis=0)) / (spread + 1e-6)).max()

@@ -44,8 +44,7 @@ def _factor_view(
     rows = np.hstack([fit.factors[mode] for mode in family])
     gain = np.mean([np.square(space.basis).sum(axis=0) for space in spaces])
     (n, n_dims), noise = rows.shape, np.full(len(rows), variance * gain + 1e-300)
-    origin, axes = np.zeros(n_dims), np.eye(n_dims)
-    return View("raw", (*spaces,), np.arange(n), rows, noise, origin, axes, n_dims)
+    return View("raw", (*spaces,), np.arange(n), rows, noise, np.eye(n_dims), n_dims)
 
 
 def _grouping(view: View, p_value: float, plan: Plan) -> Grouping:

@@ -33,12 +33,12 @@ def has_gaussian_noise(slices: Array, labels: Array) -> bool:
     """Tell whether the cells scatter about their groups' means with light tails."""
     cells = slices.reshape(len(slices), -1)
     seen, known = cells == cells, np.nan_to_num(cells)
-    means = group_means(known, labels) / np.maximum(group_means(seen, labels), 1e-300)
-    squares = np.square((known - means[labels]) * seen)
-    # A cell that is alone in its group, or has no noise, says nothing.
-    squares = squares[squares > 1e-24 * np.square(known)]
-    if not len(squares):
-        return True
+    shares = group_means(seen, labels)
+    means = group_means(known, labels) / np.maximum(shares, 1e-300)
+    has_company = (shares * np.bincount(labels)[:, None] > 1.5)[labels]
+    squares = np.square(known - means[labels])[seen & has_company]
+    if squares.sum() <= 1e-24 * np.vdot(known, known):
+        return True  # There is no noise.
     squares /= squares.mean()
     return bool(squares @ squares < KURTOSIS * len(squares))
 

@@ -123,15 +123,14 @@ def _graph_survey(
 
     candidates = sorted(thread_map(measure, views.all), key=lambda c: -c.excess)
     weights = weigh.weights(candidates)
-    heavy = candidates[: np.count_nonzero(weights)]
+    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+    heavy = [candidates[i] for i in order]
     parts = [whole[id(c.view.spaces)] for c in heavy], [c.geometry for c in heavy]
-    diffused = cache(
-        lambda n_dims: Embedding(*parts, list(weights[: len(heavy)]), n_dims)
-    )
+    diffused = cache(lambda n_dims: Embedding(*parts, list(weights[order]), n_dims))
     plain = [c.view for c in candidates] if search.metric == "auto" else []
     white = [c for view in plain if (c := weigh.whitened_candidate(view, seed))]
     lead, apart = candidates[0], {}
-    if found := _find_islands([white, heavy], search):
+    if found := _find_islands([white, candidates[: order.max() + 1]], search):
         lead, labels = found
         view, geometry = whole[id(lead.view.spaces)], weigh.rounded(lead, labels)
         apart[int(labels.max()) + 1] = Embedding([view], [geometry])
@@ -150,7 +149,7 @@ def _graph_survey(
         replace(problem, proposal=proposal),
         embedding,
         views,
-        _dissent(lead, candidates),
+        _dissent(lead if apart else heavy[0], candidates),
     )
     return survey, lead, len(candidates) + len(white)
 

@@ -6,7 +6,7 @@
 __all__ = ['Views', 'represented_views']
 
 # %% ../../nbs/api/partition/views.ipynb #7a8f69cd
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,13 @@ from ..contracts import Array
 from .constants import CELLS, DIMENSIONS
 from .decompose import View, component_view, unit_slices
 from .plan import Search
-from .represent import Cellwise, Transform, applicable, log
+from tensorclust_nb.partition.represent import (
+    Cellwise,
+    Transform,
+    applicable,
+    log,
+    loss,
+)
 from .slices import capacity, slices_of
 from .spread import Spread, outlying_cells
 from ..tensor.interface import Tensor
@@ -82,9 +88,9 @@ def represented_views(tensor: Tensor, model: View, search: Search) -> Views:
         sides = {
             k: (s, known.get((name, k)) or represent(s)) for k, s in slices.items()
         }
-        return component_view(name, sides, model.items, unit, n_dims)
+        found = component_view(name, sides, model.items, unit, n_dims)
+        return replace(found, loss=loss(*sides[mode]))
 
     views = thread_map(view, names)
-    views += [model] if "raw" in names and model.rank else []
     views = [view for view in views if view.rank] or views
     return Views(views, _located(cells, slices[mode], model), len(cells))

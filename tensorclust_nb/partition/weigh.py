@@ -15,7 +15,7 @@ from ..clustering.communities import Communities, linked_sets, louvain
 from ..clustering.geometry import Geometry, angular, whitened
 from ..clustering.quality import separations
 from ..contracts import Array
-from .constants import FEATURELESS, GAP, LEAK, LIFT, TEMPERATURE
+from .constants import FEATURELESS, GAP, LEAK, TEMPERATURE
 from .decompose import View
 
 # %% ../../nbs/api/partition/weigh.ipynb #2c87ee3e
@@ -69,12 +69,14 @@ def geometry_for(view: View, metric: str) -> Geometry:
         return Geometry(
             stretch=view.axes if view.axes.shape[1] == len(view.axes) else None
         )
-    return angular(view.rows, view.origin, LIFT if metric == "auto" else 0)
+    if metric == "cosine" and view.is_model:  # Other views are of unit slices already.
+        return angular(view.rows, np.zeros(view.rows.shape[1]), lifted=False)
+    return angular(view.rows, view.rows.mean(axis=0))
 
 
 def weights(candidates: Sequence[Candidate]) -> Array:
     """Return a weight for each candidate. One that would hardly count gets none."""
-    excesses = np.array([candidate.excess for candidate in candidates])
+    excesses = np.array([c.excess - abs(c.excess) * c.view.loss for c in candidates])
     shares = np.exp((excesses - excesses.max()) / TEMPERATURE)
     shares[excesses < excesses.max() - 2 * TEMPERATURE] = 0
     return shares / shares.sum()
