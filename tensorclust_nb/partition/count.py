@@ -18,7 +18,7 @@ from ..clustering.kmeans import kmeans, scatter
 from ..clustering.labels import group_means
 from ..clustering.mixture import evidence, excess
 from ..contracts import Selection
-from .constants import GAP, NOISE_SLACK
+from .constants import DIP, GAP, NOISE_SLACK
 from .problems import CountProblem
 
 # %% ../../nbs/api/partition/count.ipynb #210d75b2
@@ -60,9 +60,6 @@ def selection(count: int, curve: Mapping[int, float], criterion: str) -> Selecti
     return Selection(count, counts, scores, criterion, tuple(others[:3]))
 
 # %% ../../nbs/api/partition/count.ipynb #c526c822
-_DIP = 1.5  # the separation of two groups with a dip between them
-
-
 def bic(problem: CountProblem) -> Selection:
     """Choose the mixture of round Gaussians with the lowest BIC."""
     rows, variances, partition = problem.rows, problem.variances, problem.partition
@@ -72,7 +69,7 @@ def bic(problem: CountProblem) -> Selection:
     def is_candidate(count: int) -> bool:
         if excess(rows, variances, partition(count)) < NOISE_SLACK:
             return True
-        return bool(quality.separations(rows, partition(count)).min() > _DIP)
+        return bool(quality.separations(rows, partition(count)).min() > DIP)
 
     curve = scan(lambda k: evidence(rows, variances, partition(k)), problem.max_count)
     ranked = sorted(curve, key=curve.__getitem__, reverse=True)

@@ -21,7 +21,7 @@ from ..cp.slice_space import SliceSpace, slice_space, trusted_directions
 from .components import principal_axes, signal_rank
 from .impute import Factors, fit_factors
 from .represent import Transform
-from .slices import batches
+from .slices import batches, slices_of
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/decompose.ipynb #fffd902b
@@ -46,6 +46,11 @@ class Components:
     basis: Array
     sizes: Array  # the standard deviation along each axis
     variance: float
+
+    def represented(self, tensor: Tensor, items: Array) -> Array:
+        """Return the represented slices of some sorted items."""
+        slices = slices_of(tensor, self.mode, items)
+        return self.transform(unit_slices(slices) if self.unit else slices)
 
     def locate(self, tensor: Tensor) -> tuple[Array, Array]:
         """Return each slice's coordinates, and the noise variance of a coordinate."""

@@ -13,10 +13,12 @@ from scipy.special import ndtr, ndtri, stdtr
 from scipy.stats import rankdata
 
 from ..clustering.communities import louvain
+from ..clustering.distances import unit_rows
 from ..clustering.kmeans import kmeans, scatter
 from ..contracts import Array, Representation
 from .components import principal_axes
 from .constants import CONCLUSIVE
+from .impute import fit_factors
 from .weigh import Candidate, Cloud
 
 # %% ../../nbs/api/partition/evidence.ipynb #fb127503
@@ -50,6 +52,11 @@ def null_samples(slices: Array, rng: np.random.Generator) -> Iterator[Array]:
     scores -= ~gaps * scores.sum(axis=1, keepdims=True) / counts
     scores /= np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300
     scores = scores.astype(np.float32)
+    if gaps.any():  # Zeros in the gaps would weaken the correlations.
+        known = np.where(gaps, np.nan, scores * counts.astype(np.float32) ** 0.5).T
+        factors = fit_factors(known)
+        noise = factors.variance**0.5 * rng.standard_normal(gaps.shape, np.float32)
+        scores = unit_rows(factors.fill(known).T + noise * gaps).astype(np.float32)
     levels = (2 * np.arange(n) + 1) * counts // (2 * n)
     quantiles = close_gaps(np.take_along_axis(np.sort(cells, axis=1), levels, axis=1))
     firsts = n * np.arange(len(cells))[:, None]
@@ -60,24 +67,35 @@ def null_samples(slices: Array, rng: np.random.Generator) -> Iterator[Array]:
         yield drawn.T.reshape(slices.shape)
 
 # %% ../../nbs/api/partition/evidence.ipynb #155bc62f
-def _null_rows(cells: Array, cloud: Cloud, rng: np.random.Generator) -> Array:
-    cells = cells.reshape(len(cells), -1)
-    seen = cells == cells
-    cells = np.where(seen, cells, 0)
-    centre = cells.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)
-    matrix = (cells - centre) * seen
-    matrix = (matrix / (np.abs(matrix).max() or 1)).astype(np.float32)
-    scores, _ = principal_axes(matrix, len(cloud.sizes))
-    whole = rng.normal(size=(len(cells), len(cloud.sizes)))
-    if scores.any():
-        whole[:, : scores.shape[1]] = scores
-    return cloud.sample(whole)
+def _null_rows(
+    slices: Array, represent: Representation, cloud: Cloud, rng: np.random.Generator
+) -> Iterator[Array]:
+    """Yield the rows of null samples. What is fitted to the first serves them all."""
+    transform = factors = None
+    for sample in null_samples(slices, rng):
+        transform = transform or represent(sample)
+        cells = transform(sample).reshape(len(sample), -1)
+        seen = cells == cells
+        if factors is None:
+            centre = cells.sum(axis=0, where=seen) / np.maximum(seen.sum(axis=0), 1)
+            scale = np.nanmax(np.abs(cells - centre), initial=0) or 1
+        matrix = ((cells - centre) / scale).astype(np.float32)
+        if not seen.all():
+            factors = factors or fit_factors(matrix)
+            matrix = factors.fill(matrix)
+        scores, _ = principal_axes(matrix - matrix.mean(axis=0), len(cloud.sizes))
+        whole = rng.normal(size=(len(cells), len(cloud.sizes)))
+        if scores.any():
+            whole[:, : scores.shape[1]] = scores
+        yield cloud.sample(whole)
 
 
 def _statistics(points: Array, count: int, seed: int) -> tuple[float, float]:
-    total = np.square(points - points.mean(axis=0)).sum() + 1e-300
-    left = scatter(points, kmeans(points, count, seed, n_starts=3)) / total
-    return louvain(points).modularity, -float(np.log(left + 1e-12))
+    centred = points - points.mean(axis=0)
+    energies = np.linalg.eigvalsh(centred.T @ centred)[::-1]
+    between = energies.sum() - scatter(points, kmeans(points, count, seed, n_starts=3))
+    share = between / (energies[: count - 1].sum() + 1e-300)
+    return louvain(points).modularity, -float(np.log(max(1 - share, 1e-12)))
 
 # %% ../../nbs/api/partition/evidence.ipynb #dbf39344
 _DRAWS = (5, 10, 20)
@@ -92,18 +110,13 @@ def group_p_value(
     seed: int,
 ) -> float:
     """Return the chance that one cloud like `slices` looks as grouped as the view."""
-    view, geometry, rng = (
-        candidate.view,
-        candidate.geometry,
-        np.random.default_rng(seed),
-    )
-    cloud, samples = Cloud.of(view.rows), null_samples(slices, rng)
+    view, geometry = candidate.view, candidate.geometry
+    rng = np.random.default_rng(seed)
+    samples = _null_rows(slices, represent, Cloud.of(view.rows), rng)
     found, chance = np.array(_statistics(geometry(view.rows), count, seed)), []
     for n_draws in _DRAWS:
         while len(chance) < n_draws:
-            sample = next(samples)
-            rows = _null_rows(represent(sample)(sample), cloud, rng)
-            chance.append(_statistics(geometry(rows), count, seed))
+            chance.append(_statistics(geometry(next(samples)), count, seed))
         spread = np.std(chance, axis=0, ddof=1) * (1 + 1 / n_draws) ** 0.5
         lead = ((found - np.mean(chance, axis=0)) / (spread + 1e-6)).max()
         p_value = -np.expm1(

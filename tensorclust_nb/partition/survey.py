@@ -8,7 +8,7 @@ __all__ = ['Survey', 'voters', 'survey']
 # %% ../../nbs/api/partition/survey.ipynb #9a73479d
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
@@ -20,11 +20,12 @@ from . import weigh
 from tensorclust_nb.partition.constants import (
     CONCLUSIVE,
     FEATURELESS,
+    GLANCE,
     LANDMARKS,
     SURVEY,
 )
 from .count import modularity
-from .decompose import View, unit_slices
+from .decompose import Components, View, unit_slices
 from .embed import Embedding
 from .evidence import group_p_value
 from .plan import Search
@@ -59,10 +60,20 @@ def voters(tensor: Tensor, family: tuple[int, ...]) -> tuple[Array, Array]:
     return seen, living if few and living.sum() > 2 else seen
 
 # %% ../../nbs/api/partition/survey.ipynb #32cd7bf4
-def _is_settled(found: RoundGroups | None) -> bool:
-    if found is None or found.p_value >= CONCLUSIVE:
-        return False
-    return not found.view.is_model or found.count <= 2 * found.view.rank + 2
+def _roundest(
+    found: RoundGroups | None, tensor: Tensor, views: Views, few: Array, search: Search
+) -> RoundGroups | None:
+    """Return the conclusive round groups with the most evidence, or else `found`."""
+    for view in views.all:
+        space = view.spaces[0]
+        if not (isinstance(space, Components) and view.rank):
+            continue
+        some = few[: max(GLANCE // len(space.centre), SURVEY // 8)]
+        glance = partial(space.represented, tensor, view.items[some])
+        other = round_groups(view, glance, some, search.max_clusters, search.seed)
+        if other and other.p_value < CONCLUSIVE and other.is_complete:
+            found = other if not found or other.evidence > found.evidence else found
+    return found
 
 
 def _round_survey(
@@ -165,20 +176,13 @@ def survey(tensor: Tensor, model: View, search: Search) -> Survey:
     few = np.sort(np.random.default_rng(seed).permutation(len(sample.rows))[:SURVEY])
     glance = thinned_slices(tensor, mode, sample.items[few])
     is_plain = "raw" in search.representations and search.metric != "cosine"
-    found = round_groups(sample, glance, few, limit, seed) if is_plain else None
-    if found and (_is_settled(found) or len(few) < _FEWEST):
+    found = round_groups(sample, lambda: glance, few, limit, seed) if is_plain else None
+    is_settled = found and found.p_value < CONCLUSIVE and found.is_complete
+    if found and (is_settled or len(few) < _FEWEST):
         return _round_survey(found, model, Views([sample]), found.p_value, search)
-
     views = represented_views(tensor, sample, search)
-    for view in views.all:
-        if is_plain and view.name == "raw" and not view.is_model and view.rank:
-            other = round_groups(view, glance, few, limit, seed)
-            if (
-                other
-                and (not found or other.evidence > found.evidence)
-                and _is_settled(other)
-            ):
-                found = other
+    if search.metric != "cosine":
+        found = _roundest(found, tensor, views, few, search)
     if found and found.p_value < CONCLUSIVE:
         return _round_survey(found, model, views, found.p_value, search)
     if len(few) < _FEWEST:

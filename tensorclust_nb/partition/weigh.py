@@ -15,7 +15,7 @@ from ..clustering.communities import Communities, linked_sets, louvain
 from ..clustering.geometry import Geometry, angular, whitened
 from ..clustering.quality import separations
 from ..contracts import Array
-from .constants import FEATURELESS, GAP, LEAK, TEMPERATURE
+from .constants import DIP, FEATURELESS, GAP, LEAK, TEMPERATURE
 from .decompose import View
 
 # %% ../../nbs/api/partition/weigh.ipynb #2c87ee3e
@@ -92,9 +92,11 @@ def islands(candidate: Candidate, seed: int) -> Array | None:
     signal = geometry(view.rows)[:, : max(_signal_dimensions(candidate), 1)]
     volumes = found.links.sum(axis=1)
     leaking = found.links > LEAK * np.minimum.outer(volumes, volumes)
-    touching = leaking & (separations(signal, found.labels) < GAP)
-    labels = linked_sets(touching)[found.labels]
-    if not labels.any():
+    apart = separations(signal, found.labels)
+    labels = linked_sets(leaking & (apart < GAP))
+    has_dips = linked_sets(leaking & (apart < DIP)).max() > labels.max()
+    labels = labels[found.labels]
+    if has_dips or not labels.any():
         return None
     for island in np.argsort(-np.bincount(labels)):
         members = np.flatnonzero(labels == island)
