@@ -18,12 +18,20 @@ from ..contracts import Array
 def separations(rows: Array, labels: Array) -> Array:
     """Return the separation of every two groups, with infinity on the diagonal."""
     centres, sizes = group_means(rows, labels), np.bincount(labels)
-    along = (rows - centres[labels]) @ (centres - centres.mean(axis=0)).T
+    within, members = rows - centres[labels], indicator(labels)
+    along = within @ (centres - centres.mean(axis=0)).T
     along -= along[np.arange(len(rows)), labels, None]
-    squares, both = indicator(labels).T @ along**2, sizes + sizes[:, None]
-    spread = np.sqrt((squares + squares.T) / np.maximum(both - 2, 1))
+    squares, both = members.T @ along**2, sizes + sizes[:, None]
+    totals, spare = members.T @ np.square(within).sum(axis=1), np.maximum(both - 2, 1)
+    distances = squared_distances(centres, centres)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = squared_distances(centres, centres) / (2 * spread) - 2 / np.sqrt(both)
+        spread = (squares + squares.T) / spare / distances
+        whole = (totals + totals[:, None]) / spare
+        across = np.maximum(whole - spread, 0)
+        # A few items in many dimensions can always be parted with no spread at all.
+        spread = np.maximum(spread, whole / spare) + 1e-10 * rows.var(axis=0).sum()
+        distances = np.maximum(distances - across * both / np.outer(sizes, sizes), 0)
+        ratios = np.sqrt(distances / spread) / 2 - 2 / np.sqrt(both)
     np.fill_diagonal(ratios, np.inf)
     return np.nan_to_num(ratios, posinf=np.inf)
 

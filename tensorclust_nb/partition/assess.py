@@ -147,12 +147,12 @@ def _support(
     }
 
 
-def _alternatives(support: dict[str, Array], count: int, on_offer: int) -> list[int]:
+def _alternatives(support: dict[str, Array], count: int) -> list[int]:
+    """Return the other counts that hold; one group always gets its best split."""
     order = np.argsort(-support["stability"].round(2), kind="stable")
-    stable = [
-        int(k) for k in support["count"][order[support["stability"][order] >= STABLE]]
-    ]
-    return [k for k in dict.fromkeys([on_offer, *stable]) if 1 < k != count]
+    holds = support["split_stands"] & (support["stability"] >= STABLE)
+    counts = [int(k) for k in support["count"][order[holds[order]]] if k != count]
+    return counts if counts or count > 1 else [int(support["count"][order[0]])]
 
 # %% ../../nbs/api/partition/assess.ipynb #d3fd1805
 @dataclass(frozen=True)
@@ -220,5 +220,5 @@ def assess(grouping: Grouping, n_resamples: int, seed: int) -> Assessment:
         return Assessment(tree, [], confidence, stability)
     support = _support(tree, items, {k: found[k] for k in counts})
     return Assessment(
-        tree, _alternatives(support, count, on_offer), confidence, stability, support
+        tree, _alternatives(support, count), confidence, stability, support
     )

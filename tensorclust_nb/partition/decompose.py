@@ -18,7 +18,11 @@ from ..contracts import Array
 from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
 from ..cp.slice_space import SliceSpace, slice_space, trusted_directions
-from .components import principal_axes, signal_rank
+from tensorclust_nb.partition.components import (
+    noise_inflation,
+    principal_axes,
+    signal_rank,
+)
 from .impute import Factors, fit_factors
 from .represent import Transform
 from .slices import batches, slices_of
@@ -199,7 +203,8 @@ def _components(
         rows.std(axis=0),
         variance,
     )
-    return space, (rows, variance / shares), rank
+    inflation = noise_inflation(rows[:, :rank], variance, len(basis))
+    return space, (rows, inflation * variance / shares), rank
 
 
 def component_view(

@@ -83,19 +83,21 @@ def _null_rows(
         if not seen.all():
             factors = factors or fit_factors(matrix)
             matrix = factors.fill(matrix)
-        scores, _ = principal_axes(matrix - matrix.mean(axis=0), len(cloud.sizes))
+        # Past its factors, a filled matrix shows only which cells each item has.
+        n_dims = min(len(cloud.sizes), factors.rank if factors else len(matrix))
+        scores, _ = principal_axes(matrix - matrix.mean(axis=0), n_dims)
         whole = rng.normal(size=(len(cells), len(cloud.sizes)))
         if scores.any():
             whole[:, : scores.shape[1]] = scores
         yield cloud.sample(whole)
 
 
-def _statistics(points: Array, count: int, seed: int) -> tuple[float, float]:
+def _statistics(points: Array, count: int, seed: int) -> Array:
     centred = points - points.mean(axis=0)
-    energies = np.linalg.eigvalsh(centred.T @ centred)[::-1]
+    energies = np.linalg.eigvalsh(centred.T @ centred)[::-1] + 1e-300
     between = energies.sum() - scatter(points, kmeans(points, count, seed, n_starts=3))
-    share = between / (energies[: count - 1].sum() + 1e-300)
-    return louvain(points).modularity, -float(np.log(max(1 - share, 1e-12)))
+    left = 1 - between / energies.cumsum()[[min(count - 2, len(energies) - 1), -1]]
+    return np.r_[louvain(points).modularity, -np.log(np.maximum(left, 1e-12))]
 
 # %% ../../nbs/api/partition/evidence.ipynb #dbf39344
 _DRAWS = (5, 10, 20)
@@ -113,12 +115,13 @@ def group_p_value(
     view, geometry = candidate.view, candidate.geometry
     rng = np.random.default_rng(seed)
     samples = _null_rows(slices, represent, Cloud.of(view.rows), rng)
-    found, chance = np.array(_statistics(geometry(view.rows), count, seed)), []
+    found, chance = _statistics(geometry(view.rows), count, seed), []
     for n_draws in _DRAWS:
         while len(chance) < n_draws:
             chance.append(_statistics(geometry(next(samples)), count, seed))
         spread = np.std(chance, axis=0, ddof=1) * (1 + 1 / n_draws) ** 0.5
-        lead = ((found - np.mean(chance, axis=0)) / (spread + 1e-6)).max()
+        leads = (found - np.mean(chance, axis=0)) / (spread + 1e-6)
+        lead = max(leads[0], leads[1:].min())
         p_value = -np.expm1(
             2 * n_candidates * np.log1p(-stdtr(n_draws - 1, -lead) + 1e-300)
         )

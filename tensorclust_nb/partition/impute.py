@@ -82,6 +82,13 @@ _MOST_FACTORS = 9  # The cost grows with the square, and later ones fill in litt
 _MOST_ROUNDS, _SETTLED = 12, 0.01  # rounds at one rank, and the gain that ends them
 
 
+def _edge(residual: Array, seen: Array, weights: Array) -> float:
+    """Return the most energy that noise gives a component, with weighted columns."""
+    energies = seen.sum(axis=0) * weights**2
+    n, p = len(seen), energies.sum() ** 2 / (energies @ energies)
+    return float(noise_edge(n, p) * np.vdot(residual, residual) / (n * p))
+
+
 def _refine(
     known: Array, rows: _Patterns, columns: _Patterns, scores: Array, variance: float
 ) -> tuple[Factors, Array]:
@@ -106,19 +113,23 @@ def _refine(
 def fit_factors(matrix: Array) -> Factors:
     """Fit the factor model to a centred float32 matrix with NaN for gaps."""
     seen = matrix == matrix
-    known = residual = np.where(seen, matrix, 0)
+    known = np.where(seen, matrix, 0)
     rows, columns = _Patterns.of(seen), _Patterns.of(seen.T)
     scores, model = np.ones((len(matrix), 1), np.float32), None
+    weights = np.square(seen.mean(axis=0, dtype=np.float32))
+    residual = known * weights
     while (rank := scores.shape[1] - 1) < _MOST_FACTORS:
-        variance = float(np.vdot(residual, residual))
-        added, _ = principal_axes(residual, min(1 + rank // 2, _MOST_FACTORS - rank))
+        room = min(1 + rank // 2, _MOST_FACTORS - rank) if rank else _MOST_FACTORS
+        added, _ = principal_axes(residual, room)
         sizes = np.square(added).sum(axis=0)
-        strong = sizes > noise_edge(*matrix.shape) * variance / matrix.size
-        if model is not None and not strong.any():
+        n_strong = (sizes > _edge(residual, seen, weights)).sum()
+        if model is not None and not n_strong:
             break
-        added = (added / np.sqrt(sizes / len(added)))[:, : max(strong.sum(), 1)]
+        added = (added / np.sqrt(sizes / len(added) + 1e-30))[:, : max(n_strong, 1)]
         scores = np.column_stack([scores, added]).astype(np.float32)
-        model, scores = _refine(known, rows, columns, scores, variance / seen.sum())
+        variance = model.variance if model else np.vdot(known, known) / seen.sum()
+        model, scores = _refine(known, rows, columns, scores, float(variance))
         residual = (known - scores @ model.loadings.T) * seen
+        weights = np.ones_like(weights)
     assert model is not None
     return model

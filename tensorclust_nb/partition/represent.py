@@ -94,6 +94,11 @@ def _longest(slices: Array) -> int:
     return 1 + int(np.argmax(slices.shape[1:]))
 
 
+def _typical_length(slices: Array, axis: int) -> int:
+    points = (slices == slices).sum(axis=axis)
+    return int(np.median(points[points > 0]))
+
+
 def _orderliness(slices: Array, scores: Array) -> dict[int, float]:
     return {k: abs(autocorrelation(scores, k)) for k in _series_axes(slices)}
 
@@ -139,8 +144,7 @@ def loss(slices: Array, transform: Transform) -> float:
 def smooth(slices: Array) -> Transform:
     """Compare items by smooth curves through their observed points."""
     axis = _longest(slices)
-    points = (slices == slices).sum(axis=axis)
-    n_knots = int(np.clip(np.median(points[points > 0]) // 2, 2, SERIES))
+    n_knots = int(np.clip(_typical_length(slices, axis) // 2, 2, SERIES))
     return Serieswise(axis, _series_scores(slices, axis), n_knots)
 
 # %% ../../nbs/api/partition/represent.ipynb #fbd10598
@@ -187,6 +191,8 @@ def applicable(slices: Array, standardise: Transform) -> list[str]:
     scores, names = standardise(few), ["raw", "scaled"]
     if is_skewed(few, scores):
         names += ["log", "log_ratio"]
-    if max(_orderliness(slices, scores).values(), default=0) > ORDER:
-        names += ["spectrum"]
+    order = _orderliness(slices, scores)
+    if order and order[axis := max(order, key=order.__getitem__)] > ORDER:
+        # The spectrum of a few points shows where the gaps are.
+        names += ["spectrum"] * (_typical_length(few, axis) >= SERIES)
     return names

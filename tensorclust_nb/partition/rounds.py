@@ -20,6 +20,7 @@ from ..clustering.quality import separations
 from ..contracts import Array
 from .components import noise_edge, principal_axes
 from tensorclust_nb.partition.constants import (
+    CUT,
     FEW,
     GAP,
     KURTOSIS,
@@ -110,6 +111,14 @@ class RoundGroups:
             return 1.0
         return float(np.exp(-max(self.evidence, 0)))
 
+    def outdo(self, clouds: Array) -> bool:
+        """Tell whether these groups fit better than a cloud for each of some labels."""
+        parts = self.problem.rows, self.view.variances
+        labels = self.problem.partition(self.count)
+        inside = [clouds == cloud for cloud in range(clouds.max() + 1)]
+        scores = [evidence(*(p[i] for p in parts), renumber(labels[i])) for i in inside]
+        return sum(scores) > 0
+
 # %% ../../nbs/api/partition/rounds.ipynb #172fc21a
 def round_groups(
     view: View, glance: Callable[[], Array], positions: Array, limit: int, seed: int
@@ -139,9 +148,13 @@ def round_groups(
         lambda k: evidence(*grouped(k)), most, lambda k: within_noise(*grouped(k))
     )
     count = max(curve, key=curve.__getitem__)
+    if not view.is_model:
+        # This noise is only roughly round, so no pair may look like one cloud cut.
+        ranked = sorted(curve, key=curve.__getitem__, reverse=True)
+        count = next(k for k in ranked if separations(*grouped(k)[::2]).min() > CUT)
     rows, _, labels = grouped(count)
-    # Components can isolate any item, so their groups must have company.
-    is_lonely = not view.is_model and 2 * count > len(rows)
+    # Enough components can isolate any item, so many groups must have company.
+    is_lonely = 2 * count > len(rows) and (count > limit or not view.is_model)
     if is_lonely or not within_noise(*grouped(count)):
         return None
     left = Residuals.of(glance(), labels[positions])

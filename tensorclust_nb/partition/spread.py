@@ -7,11 +7,12 @@ __all__ = ['medians', 'Spread', 'outlying_cells']
 
 # %% ../../nbs/api/partition/spread.ipynb #1bf4d780
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
 from ..contracts import Array
-from .constants import OUTLYING, STEERING, SURVEY
+from .constants import FEW, OUTLYING, STEERING, SURVEY
 from .slices import evenly, few_slices
 
 # %% ../../nbs/api/partition/spread.ipynb #616d2607
@@ -66,10 +67,29 @@ class Spread:
         return scores
 
 # %% ../../nbs/api/partition/spread.ipynb #a0bd45dd
-def outlying_cells(slices: Array, spread: Spread) -> Array:
+def _far(sizes: Array, fence: Array) -> Array:
+    is_far = sizes > fence
+    items = np.flatnonzero(is_far.reshape(len(sizes), -1).any(axis=1))
+    ratios = (sizes[items] / fence).reshape(len(items), fence.size)
+    logs = np.log(np.where(ratios > 0, ratios, 1))
+    own = 2 * OUTLYING * np.exp(logs.sum(axis=1) / (ratios > 0).sum(axis=1))
+    is_far[items] &= (ratios > own[:, None]).reshape(len(items), *fence.shape)
+    return is_far
+
+
+def _suspects(slices: Array, is_far: Array) -> Array:
+    """Keep the far cells that lie alone, or repeat one value as a code does."""
+    values, counts = np.unique(slices[is_far], return_counts=True)
+    runs = [is_far.sum(axis, keepdims=True) < FEW - 1 for axis in range(1, slices.ndim)]
+    codes = values[2 * counts > max(counts.sum(), 2)]
+    return is_far & (reduce(np.logical_and, runs) | np.isin(slices, codes))
+
+
+def outlying_cells(slices: Array, spread: Spread, suspects: bool = False) -> Array:
     """Return the outlying cells' indices, worst first, if together they steer."""
     sizes = np.abs(slices - spread.centre)
-    cells = np.flatnonzero(sizes > spread.fence)
+    is_far = _far(sizes, spread.fence)
+    cells = np.flatnonzero(_suspects(slices, is_far) if suspects else is_far)
     if not len(cells):
         return np.empty((0, slices.ndim), np.int64)
     sizes = np.nan_to_num(sizes, copy=False).reshape(len(slices), -1)

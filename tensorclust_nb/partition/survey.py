@@ -63,7 +63,8 @@ def voters(tensor: Tensor, family: tuple[int, ...]) -> tuple[Array, Array]:
 def _roundest(
     found: RoundGroups | None, tensor: Tensor, views: Views, few: Array, search: Search
 ) -> RoundGroups | None:
-    """Return the conclusive round groups with the most evidence, or else `found`."""
+    """Return the round groups with the best evidence, among `found` and the views'."""
+    accounts = [found] if found else []
     for view in views.all:
         space = view.spaces[0]
         if not (isinstance(space, Components) and view.rank):
@@ -71,9 +72,9 @@ def _roundest(
         some = few[: max(GLANCE // len(space.centre), SURVEY // 8)]
         glance = partial(space.represented, tensor, view.items[some])
         other = round_groups(view, glance, some, search.max_clusters, search.seed)
-        if other and other.p_value < CONCLUSIVE and other.is_complete:
-            found = other if not found or other.evidence > found.evidence else found
-    return found
+        if other and other.count > 1 and other.is_complete:
+            accounts.append(other)
+    return max(accounts, key=lambda a: (-a.p_value, a.evidence), default=None)
 
 
 def _round_survey(
@@ -140,9 +141,9 @@ def _graph_survey(
     diffused = cache(lambda n_dims: Embedding(*parts, list(weights[order]), n_dims))
     plain = [c.view for c in candidates] if search.metric == "auto" else []
     white = [c for view in plain if (c := weigh.whitened_candidate(view, seed))]
-    lead, apart = candidates[0], {}
+    lead, apart, n_tried = heavy[0], {}, len(heavy)
     if found := _find_islands([white, candidates[: order.max() + 1]], search):
-        lead, labels = found
+        (lead, labels), n_tried = found, len(heavy) + len(white)
         view, geometry = whole[id(lead.view.spaces)], weigh.rounded(lead, labels)
         apart[int(labels.max()) + 1] = Embedding([view], [geometry])
 
@@ -154,15 +155,17 @@ def _graph_survey(
     proposal = modularity(problem)
     count = next(iter(apart), max(proposal.value, min(2, limit)))
     proposal = replace(
-        proposal, value=count, criterion="islands" if apart else "modularity"
+        proposal,
+        value=count,
+        criterion="separate communities" if apart else "modularity",
     )
     survey = Survey(
         replace(problem, proposal=proposal),
         embedding,
         views,
-        _dissent(lead if apart else heavy[0], candidates),
+        _dissent(lead, candidates),
     )
-    return survey, lead, len(candidates) + len(white)
+    return survey, lead, n_tried
 
 # %% ../../nbs/api/partition/survey.ipynb #ea9782e0
 def survey(tensor: Tensor, model: View, search: Search) -> Survey:
@@ -207,10 +210,9 @@ def survey(tensor: Tensor, model: View, search: Search) -> Survey:
     represent = search.representations[lead.view.name]
     p_value = group_p_value(lead, glance, represent, proposal.value, n_tried, seed)
     if found and 3 * found.count <= len(few):
-        is_other = proposal.criterion == "islands" or lead.view.name not in (
-            "raw",
-            "scaled",
-        )
+        is_other = lead.view.name not in ("raw", "scaled", found.view.name)
+        if proposal.criterion == "separate communities":
+            is_other = not found.outdo(linked.problem.partition(proposal.value))
         if p_value > search.alpha or (found.count > 1 and not is_other):
             return _round_survey(
                 found, model, views, min(p_value, found.p_value), search

@@ -47,8 +47,9 @@ def _sifted(slices: Array) -> tuple[list[str], Transform, Array]:
     if len(cells := outlying_cells(slices, spread)):
         names = [name for name in names if name != "raw"]
         if "log" in names:
-            logs = log(slices)(slices)
-            cells = outlying_cells(logs, Spread.of(logs))
+            slices = log(slices)(slices)
+            spread = Spread.of(slices)
+        cells = outlying_cells(slices, spread, suspects=True)
     return names, scaled, cells
 
 

@@ -93,17 +93,19 @@ def islands(candidate: Candidate, seed: int) -> Array | None:
     volumes = found.links.sum(axis=1)
     leaking = found.links > LEAK * np.minimum.outer(volumes, volumes)
     apart = separations(signal, found.labels)
-    labels = linked_sets(leaking & (apart < GAP))
-    has_dips = linked_sets(leaking & (apart < DIP)).max() > labels.max()
+    joined = (found.links > 0) & (apart < DIP)
+    labels = linked_sets(joined | leaking & (apart < GAP))
+    if linked_sets(joined).max() > labels.max():
+        # Some pieces are neither plainly joined nor apart, so only their links can tell.
+        if candidate.geometry.whitening is None:
+            return None
+        labels = linked_sets(joined | leaking)
     labels = labels[found.labels]
-    if has_dips or not labels.any():
+    if not labels.any() or np.bincount(labels).min() < 3:
         return None
     for island in np.argsort(-np.bincount(labels)):
-        members = np.flatnonzero(labels == island)
-        if (
-            len(members) > 2
-            and Candidate.of(view.of(members), geometry, seed).excess > FEATURELESS
-        ):
+        members = view.of(np.flatnonzero(labels == island))
+        if Candidate.of(members, geometry, seed).excess > FEATURELESS:
             return None
     return labels
 
