@@ -16,8 +16,8 @@ from ..clustering.communities import louvain
 from ..clustering.distances import unit_rows
 from ..clustering.kmeans import kmeans, scatter
 from ..contracts import Array, Representation
-from .components import principal_axes
-from .constants import CONCLUSIVE
+from .components import principal_axes, signal_rank
+from .constants import CONCLUSIVE, DIMENSIONS
 from .impute import fit_factors
 from .weigh import Candidate, Cloud
 
@@ -42,26 +42,32 @@ def close_gaps(quantiles: Array) -> Array:
     return closed
 
 # %% ../../nbs/api/partition/evidence.ipynb #8860c64c
+def _loadings(cells: Array, counts: Array) -> Array:
+    """Return the factors of the cells' normal scores that stand above the noise."""
+    gaps = np.isnan(cells)
+    ranks = rankdata(np.where(gaps, np.inf, cells), axis=1)
+    scores = np.where(gaps, 0, ndtri(np.minimum(ranks - 0.5, counts - 0.5) / counts))
+    scores -= ~gaps * scores.sum(axis=1, keepdims=True) / counts
+    matrix = (unit_rows(scores) * counts**0.5).T.astype(np.float32)
+    if gaps.any():
+        return fit_factors(np.where(gaps.T, np.nan, matrix)).loadings[:, 1:]
+    rows, axes = principal_axes(matrix, DIMENSIONS)
+    return (axes * rows.std(axis=0))[:, : signal_rank(matrix, rows)[0]]
+
+
 def null_samples(slices: Array, rng: np.random.Generator) -> Iterator[Array]:
     """Yield slices without groups that are otherwise like these."""
     cells = slices.reshape(len(slices), -1).T
     n, gaps = len(slices), np.isnan(cells)
     counts = np.maximum(n - gaps.sum(axis=1, keepdims=True), 1)
-    ranks = rankdata(np.where(gaps, np.inf, cells), axis=1)
-    scores = np.where(gaps, 0, ndtri(np.minimum(ranks - 0.5, counts - 0.5) / counts))
-    scores -= ~gaps * scores.sum(axis=1, keepdims=True) / counts
-    scores /= np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300
-    scores = scores.astype(np.float32)
-    if gaps.any():  # Zeros in the gaps would weaken the correlations.
-        known = np.where(gaps, np.nan, scores * counts.astype(np.float32) ** 0.5).T
-        factors = fit_factors(known)
-        noise = factors.variance**0.5 * rng.standard_normal(gaps.shape, np.float32)
-        scores = unit_rows(factors.fill(known).T + noise * gaps).astype(np.float32)
+    loadings = _loadings(cells, counts).astype(np.float32)
+    own = np.sqrt(1 - np.square(loadings).sum(axis=1, keepdims=True).clip(0, 1))
     levels = (2 * np.arange(n) + 1) * counts // (2 * n)
     quantiles = close_gaps(np.take_along_axis(np.sort(cells, axis=1), levels, axis=1))
     firsts = n * np.arange(len(cells))[:, None]
     while True:
-        mixed = scores @ rng.standard_normal((n, n), np.float32)
+        mixed = loadings @ rng.standard_normal((loadings.shape[1], n), np.float32)
+        mixed += own * rng.standard_normal(mixed.shape, np.float32)
         drawn = quantiles.take(firsts + np.minimum(n * ndtr(mixed), n - 1).astype(int))
         drawn[gaps] = np.nan
         yield drawn.T.reshape(slices.shape)
