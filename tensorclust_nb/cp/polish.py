@@ -18,6 +18,7 @@ from .compress import Core
 from .model import CPFit, normalise, residual
 from .noise import NoiseScale
 from .nonnegative import nonnegative_als
+from .starts import grown_start
 from ..tensor.algebra import unit_columns
 from ..tensor.interface import Tensor
 
@@ -25,11 +26,26 @@ from ..tensor.interface import Tensor
 _TIED_SWEEPS = 40  # The start is close.
 
 
+def _grown(
+    core: Tensor, fit: CPFit, noise: NoiseScale, free_edge: float, max_rank: int
+) -> CPFit:
+    rng = np.random.default_rng(0)
+    while fit.rank < max_rank and fit.rss > noise.floor:
+        more = als(core, grown_start(core, fit, fit.rank + 1, rng), noise, _TIED_SWEEPS)
+        gain = (fit.rss - more.rss) / noise.variance(more.rss, more.rank)
+        # The free search saw any much stronger component, and chose to leave it out.
+        if not noise.edge < gain < 2 * free_edge:
+            break
+        fit = more
+    return fit
+
+
 def tied_fit(
     tensor: Tensor,
     fit: CPFit,
     ties: Mapping[int, Array],
     nonnegative: Collection[int] = (),
+    max_rank: int = 0,
 ) -> CPFit:
     """Refit with equal rows inside the groups that `ties` gives for some modes."""
     bases = [
@@ -55,6 +71,7 @@ def tied_fit(
         tied = nonnegative_als(inner, start, nonnegative, noise, _TIED_SWEEPS)
     else:
         tied = als(core.tensor, core.lower(fit.factors), noise, _TIED_SWEEPS)
+        tied = _grown(core.tensor, tied, noise, NoiseScale.of(tensor).edge, max_rank)
     factors = core.lift(tied.scaled())
     is_exact = tensor.observed is None and not nonnegative
     rss = tied.rss if is_exact else residual(tensor, factors)

@@ -22,7 +22,7 @@ TEMPERATURE = 0.05  # modularity that multiplies a representation's weight by e
 
 # %% ../../nbs/api/partition/constants.ipynb #795d0bc9
 NOISE_SLACK = 1.5  # times the noise: a scatter that a fitted basis can explain
-KURTOSIS = 6.0  # Gaussian noise has 3 and Laplace 6; past that, squares mislead
+KURTOSIS = 5.0  # Gaussian noise has 3; past this no likelihood of it can be trusted
 CUT = 1.3  # the separation of a Gaussian cloud's two halves
 DIP = 1.5  # that of groups with a dip in density between them
 GAP = 2.0  # and that of groups with nothing between them

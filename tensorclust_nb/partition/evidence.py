@@ -74,10 +74,11 @@ def null_samples(slices: Array, rng: np.random.Generator) -> Iterator[Array]:
 
 # %% ../../nbs/api/partition/evidence.ipynb #155bc62f
 def _null_rows(
-    slices: Array, represent: Representation, cloud: Cloud, rng: np.random.Generator
+    slices: Array, represent: Representation, rows: Array, rng: np.random.Generator
 ) -> Iterator[Array]:
     """Yield the rows of null samples. What is fitted to the first serves them all."""
-    transform = factors = None
+    cloud, transform, factors = Cloud.of(rows), None, None
+    skews = (((rows - cloud.centre) @ cloud.axes) ** 3).sum(axis=0)
     for sample in null_samples(slices, rng):
         transform = transform or represent(sample)
         cells = transform(sample).reshape(len(sample), -1)
@@ -95,7 +96,7 @@ def _null_rows(
         whole = rng.normal(size=(len(cells), len(cloud.sizes)))
         if scores.any():
             whole[:, : scores.shape[1]] = scores
-        yield cloud.sample(whole)
+        yield cloud.sample(whole * np.copysign(1, skews * (whole**3).sum(axis=0)))
 
 
 def _statistics(points: Array, count: int, seed: int) -> Array:
@@ -120,7 +121,7 @@ def group_p_value(
     """Return the chance that one cloud like `slices` looks as grouped as the view."""
     view, geometry = candidate.view, candidate.geometry
     rng = np.random.default_rng(seed)
-    samples = _null_rows(slices, represent, Cloud.of(view.rows), rng)
+    samples = _null_rows(slices, represent, view.rows, rng)
     found, chance = _statistics(geometry(view.rows), count, seed), []
     for n_draws in _DRAWS:
         while len(chance) < n_draws:

@@ -33,12 +33,16 @@ def may_tie(embedding: Embedding, labels: Array) -> bool:
 
 
 def tie(
-    tensor: Tensor, fit: CPFit, labels: Mapping[tuple[int, ...], Array], plan: Plan
+    tensor: Tensor,
+    fit: CPFit,
+    labels: Mapping[tuple[int, ...], Array],
+    plan: Plan,
+    max_rank: int = 0,
 ) -> CPFit:
     """Refit with tied rows in some families. Unlabelled items are one more group."""
     plan.report("polishing")
     ties = {mode: renumber(z + 1) for family, z in labels.items() for mode in family}
-    return tied_fit(tensor, fit, ties, plan.nonnegative)
+    return tied_fit(tensor, fit, ties, plan.nonnegative, max_rank)
 
 # %% ../../nbs/api/partition/polish.ipynb #73f397df
 _MOST_ROUNDS = 10  # It seldom takes more than three.
@@ -62,8 +66,9 @@ def polish(
     counts: Sequence[int],
     actives: Sequence[Array],
     plan: Plan,
-) -> list[Embedding]:
-    """Return the embeddings, with those of round groups seen through a tied model."""
+    max_rank: int,
+) -> tuple[list[Embedding], CPFit]:
+    """Return the embeddings, with round groups seen through a tied model, and that."""
     polished, labels = list(embeddings), {}
     for g, embedding in enumerate(embeddings):
         if embedding.is_round and (view := embedding.views[0]).is_model:
@@ -72,11 +77,11 @@ def polish(
                 labels[g] = provisional
     families = [plan.families[g] for g in labels]
     for _ in range(_MOST_ROUNDS if labels else 0):
-        fit = tie(tensor, fit, dict(zip(families, labels.values(), strict=True)), plan)
-        before = dict(labels)
+        before, ties = dict(labels), dict(zip(families, labels.values(), strict=True))
+        fit = tie(tensor, fit, ties, plan, max_rank)
         for g, view in zip(before, model_views(tensor, fit, families), strict=True):
             polished[g] = replace(embeddings[g], views=[view])
             labels[g] = _regroup(view, actives[g], counts[g], before[g], plan.seed)
         if all(np.array_equal(labels[g], before[g]) for g in labels):
             break
-    return polished
+    return polished, fit

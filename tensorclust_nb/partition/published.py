@@ -13,7 +13,7 @@ import numpy as np
 
 from ..clustering.geometry import Geometry
 from ..clustering.labels import renumber
-from ..contracts import Array, caution
+from ..contracts import Array, Selection, caution
 from ..cp.fusion import Fusion, mode_graph
 from ..cp.model import CPFit, random_factors
 from ..cp.noise import NoiseScale
@@ -99,4 +99,5 @@ def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
         p_value = survey(tensor, model, plan.search).problem.p_value
         view = _factor_view(model.modes, fit, products, variance)
         groupings.append(_grouping(view, p_value, plan))
+    rank = Selection(**vars(rank))  # Nothing is tied, so a lower bound is the rank.
     return Outcome(fit, groupings, rank, lam, {k: products[k] for k in graphs}, graphs)

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..contracts import Array, Graph
+from ..contracts import Array, Graph, Selection
 from ..cp.fusion import Fusion, fused_sweep, mode_graph
 from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
-from ..cp.rank import noise_edge
+from ..cp.rank import LeastRank, noise_edge
 from ..cp.search import best_fit
 from ..fuse.graph import clean_graph
 from .assign import Grouping, Outcome, assign
@@ -46,9 +46,11 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     embeddings = [s.embedding(c.value) for s, c in zip(surveys, counts, strict=True)]
     seen, active = zip(*(voters(tensor, family) for family in families), strict=True)
     if plan.polish:
-        embeddings = polish(
-            tensor, fit, embeddings, [c.value for c in counts], active, plan
-        )
+        most = plan.max_rank if isinstance(rank, LeastRank) and rank.value else 0
+        sizes = [count.value for count in counts]
+        embeddings, tied = polish(tensor, fit, embeddings, sizes, active, plan, most)
+        fit = tied if tied.rank > fit.rank else fit
+    rank = Selection(**vars(rank) | {"value": rank.value and fit.rank})
 
     plan.report("fusing")
     points = [embedding.everyone(tensor) for embedding in embeddings]

@@ -8,7 +8,7 @@ __all__ = ['Transform', 'BUILT_IN', 'Cellwise', 'raw', 'scaled', 'log', 'log_rat
 
 # %% ../../nbs/api/partition/represent.ipynb #f191917b
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -22,7 +22,7 @@ from tensorclust_nb.partition.series import (
     knot_values,
 )
 from .slices import few_slices
-from .spread import Spread
+from .spread import Spread, outlying_cells
 
 # %% ../../nbs/api/partition/represent.ipynb #3e7ed137
 Transform: TypeAlias = Callable[[Array], Array]
@@ -65,7 +65,11 @@ def raw(slices: Array) -> Transform:
 
 def scaled(slices: Array) -> Transform:
     """Compare items with every feature on one scale, and outliers clipped."""
-    return Cellwise(spread=Spread.of(slices))
+    spread = Spread.of(slices)
+    if len(outlying_cells(few_slices(slices), spread, suspects=True)):
+        # Under heavy tails a cell says most when it is small, so clip twice as soon.
+        spread = replace(spread, scale=spread.scale / 2)
+    return Cellwise(spread=spread)
 
 
 def log(slices: Array) -> Transform:

@@ -13,6 +13,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from ..clustering.communities import linked_sets
+from ..clustering.geometry import Geometry
 from ..clustering.kmeans import kmeans
 from ..clustering.labels import group_means, renumber
 from ..clustering.mixture import evidence, excess
@@ -29,6 +30,7 @@ from tensorclust_nb.partition.constants import (
 )
 from .count import scan, selection
 from .decompose import View
+from .embed import Embedding
 from .problems import CountProblem
 
 # %% ../../nbs/api/partition/rounds.ipynb #31e68e3e
@@ -111,6 +113,25 @@ class RoundGroups:
             return 1.0
         return float(np.exp(-max(self.evidence, 0)))
 
+    @property
+    def is_likely(self) -> bool:
+        """Whether there are several groups, and they beat one cloud at all."""
+        return self.count > 1 and self.evidence > 0
+
+    def embedding(self, model: View) -> Embedding:
+        """Return the plain coordinates, given the CP model's view of all the items."""
+        if self.view.is_model:
+            return Embedding([model], [Geometry()], is_round=True)
+        geometry = Geometry(stretch=self.view.signal_axes(self.count))
+        return Embedding([self.view], [geometry], is_round=True)
+
+    def fit_at(self, count: int) -> bool:
+        """Tell whether noise explains the scatter within `count` groups."""
+        rows, partition = self.problem.rows, self.problem.partition
+        return count < len(rows) and within_noise(
+            rows, self.view.variances, partition(count)
+        )
+
     def outdo(self, clouds: Array) -> bool:
         """Tell whether these groups fit better than a cloud for each of some labels."""
         parts = self.problem.rows, self.view.variances
@@ -120,6 +141,11 @@ class RoundGroups:
         return sum(scores) > 0
 
 # %% ../../nbs/api/partition/rounds.ipynb #172fc21a
+def _stand_apart(rows: Array, labels: Array) -> bool:
+    is_tail = 0 < labels.max() and np.bincount(labels).min() < FEW - 1
+    return not is_tail and separations(rows, labels).min() > CUT
+
+
 def round_groups(
     view: View, glance: Callable[[], Array], positions: Array, limit: int, seed: int
 ) -> RoundGroups | None:
@@ -147,16 +173,16 @@ def round_groups(
     curve = scan(
         lambda k: evidence(*grouped(k)), most, lambda k: within_noise(*grouped(k))
     )
-    count = max(curve, key=curve.__getitem__)
+
+    ranked = sorted(curve, key=curve.__getitem__, reverse=True)
     if not view.is_model:
-        # This noise is only roughly round, so no pair may look like one cloud cut.
-        ranked = sorted(curve, key=curve.__getitem__, reverse=True)
-        count = next(k for k in ranked if separations(*grouped(k)[::2]).min() > CUT)
-    rows, _, labels = grouped(count)
+        # This noise is only roughly round, so a tail or a cut may pass for a group.
+        ranked = [next(k for k in ranked if _stand_apart(*grouped(k)[::2]))]
     # Enough components can isolate any item, so many groups must have company.
-    is_lonely = 2 * count > len(rows) and (count > limit or not view.is_model)
-    if is_lonely or not within_noise(*grouped(count)):
+    ranked = [k for k in ranked if k <= max(limit, len(rows) // 2)]
+    if not (count := next((k for k in ranked if within_noise(*grouped(k))), 0)):
         return None
+    rows, _, labels = grouped(count)
     left = Residuals.of(glance(), labels[positions])
     if not left.are_gaussian() or left.rest_on_wild_cells():
         return None

@@ -8,34 +8,25 @@ __all__ = ['Survey', 'voters', 'survey']
 # %% ../../nbs/api/partition/survey.ipynb #9a73479d
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-from sklearn.metrics import adjusted_rand_score
 
-from ..clustering.geometry import Geometry
 from ..clustering.kmeans import covering_sample
 from ..contracts import Array, Selection
-from . import weigh
-from tensorclust_nb.partition.constants import (
-    CONCLUSIVE,
-    FEATURELESS,
-    GLANCE,
-    LANDMARKS,
-    SURVEY,
-)
-from .count import modularity
-from .decompose import Components, View, unit_slices
+from .constants import CONCLUSIVE, GLANCE, LANDMARKS, SURVEY
+from .decompose import Components, View, model_rows, unit_slices
 from .embed import Embedding
 from .evidence import group_p_value
+from .linked import LinkedGroups, linked_groups
 from .plan import Search
 from .problems import CountProblem
 from .represent import Foreign
 from .rounds import RoundGroups, round_groups
 from .slices import capacity, slices_of, thinned_slices
 from .views import Views, represented_views
+from .weigh import geometry_for
 from ..tensor.interface import Tensor
-from ..tensor.threads import thread_map
 
 # %% ../../nbs/api/partition/survey.ipynb #89a60b0d
 @dataclass(frozen=True)
@@ -48,7 +39,6 @@ class Survey:
     dissent: str | None = None  # a representation that alone shows other groups
 
 # %% ../../nbs/api/partition/survey.ipynb #d5e1e079
-_FEWEST = 6  # items that a neighbour graph needs: two groups of three
 _FEW_BLANKS = 20  # up to one item in this many
 
 
@@ -65,109 +55,48 @@ def _roundest(
 ) -> RoundGroups | None:
     """Return the round groups with the best evidence, among `found` and the views'."""
     accounts = [found] if found else []
-    for view in views.all:
-        space = view.spaces[0]
-        if not (isinstance(space, Components) and view.rank):
-            continue
-        some = few[: max(GLANCE // len(space.centre), SURVEY // 8)]
-        glance = partial(space.represented, tensor, view.items[some])
-        other = round_groups(view, glance, some, search.max_clusters, search.seed)
-        if other and other.count > 1 and other.is_complete:
-            accounts.append(other)
+    for view in views.all if search.metric != "cosine" else []:
+        if isinstance(space := view.spaces[0], Components) and view.rank:
+            some = few[: max(GLANCE // len(space.centre), SURVEY // 8)]
+            glance = partial(space.represented, tensor, view.items[some])
+            other = round_groups(view, glance, some, search.max_clusters, search.seed)
+            if other and other.is_likely and other.is_complete:
+                accounts.append(other)
     return max(accounts, key=lambda a: (-a.p_value, a.evidence), default=None)
 
 
-def _round_survey(
-    found: RoundGroups, model: View, views: Views, p_value: float, search: Search
-) -> Survey:
-    view, geometry = model, Geometry()
-    if not found.view.is_model:
-        view, geometry = (
-            found.view,
-            Geometry(stretch=found.view.signal_axes(found.count)),
-        )
-    problem = replace(found.problem, p_value=p_value, alpha=search.alpha)
-    return Survey(
-        problem, lambda _: Embedding([view], [geometry], is_round=True), views
-    )
+def _test(linked: LinkedGroups, tensor: Tensor, glance: Array, search: Search) -> float:
+    view = linked.lead.view
+    space, represent = view.spaces[0], search.representations[view.name]
+    if not isinstance(space, Components):
+        represent = lambda _: partial(model_rows, rank=len(space.basis))  # noqa: E731
+    elif isinstance(space.transform, Foreign):
+        glance = slices_of(tensor, space.mode, view.items)  # It may need every cell.
+    glance = unit_slices(glance) if search.metric == "cosine" else glance
+    count, seed = linked.proposal.value, search.seed
+    return group_p_value(linked.lead, glance, represent, count, linked.n_rivals, seed)
+
+
+def _too_few(views: Views, search: Search) -> Survey:
+    lone = Embedding(views.all[:1], [geometry_for(views.all[0], search.metric)])
+    one = Selection(1, criterion="too few items")
+    problem = CountProblem.of(lone.points, search.max_clusters, search.seed)
+    return Survey(replace(problem, proposal=one, p_value=1.0), lambda _: lone, views)
 
 # %% ../../nbs/api/partition/survey.ipynb #0da3eb43
-_DIFFUSION_DIMS, _SPARE_DIMS = 25, 5
-
-
-def _find_islands(
-    kinds: list[list[weigh.Candidate]], search: Search
-) -> tuple[weigh.Candidate, Array] | None:
-    for candidates in kinds:
-        found = [(c, weigh.islands(c, search.seed)) for c in candidates]
-        counted = [
-            (c, z) for c, z in found if z is not None and z.max() < search.max_clusters
-        ]
-        if counted:
-            return max(counted, key=lambda pair: (pair[1].max(), pair[0].excess))
-    return None
-
-
-def _dissent(lead: weigh.Candidate, candidates: list[weigh.Candidate]) -> str | None:
-    for other in candidates:
-        labels = lead.communities.labels, other.communities.labels
-        is_strong = other.excess > max(FEATURELESS, lead.excess / 2)
-        if (
-            is_strong
-            and other.view.name != lead.view.name
-            and adjusted_rand_score(*labels) < 0.5
-        ):
-            return other.view.name
-    return None
+def _prefers_round(found: RoundGroups, linked: LinkedGroups) -> bool:
+    if linked.are_islands:
+        return found.outdo(linked.problem.partition(linked.proposal.value))
+    return found.is_likely and linked.lead.view.name in (
+        "raw",
+        "scaled",
+        found.view.name,
+    )
 
 # %% ../../nbs/api/partition/survey.ipynb #07e38b15
-def _graph_survey(
-    views: Views, few: Array, search: Search
-) -> tuple[Survey, weigh.Candidate, int]:
-    """Return the survey, the candidate that leads it, and how many were tried."""
-    seed, limit = search.seed, min(search.max_clusters, len(views.all[0].rows) // 2)
-    whole = {id(view.spaces): view for view in views.all}
+_FEWEST = 6  # items that a neighbour graph needs: two groups of three
 
-    def measure(view: View) -> weigh.Candidate:
-        return weigh.Candidate.of(
-            view.of(few), weigh.geometry_for(view, search.metric), seed
-        )
 
-    candidates = sorted(thread_map(measure, views.all), key=lambda c: -c.excess)
-    weights = weigh.weights(candidates)
-    order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-    heavy = [candidates[i] for i in order]
-    parts = [whole[id(c.view.spaces)] for c in heavy], [c.geometry for c in heavy]
-    diffused = cache(lambda n_dims: Embedding(*parts, list(weights[order]), n_dims))
-    plain = [c.view for c in candidates] if search.metric == "auto" else []
-    white = [c for view in plain if (c := weigh.whitened_candidate(view, seed))]
-    lead, apart, n_tried = heavy[0], {}, len(heavy)
-    if found := _find_islands([white, candidates[: order.max() + 1]], search):
-        (lead, labels), n_tried = found, len(heavy) + len(white)
-        view, geometry = whole[id(lead.view.spaces)], weigh.rounded(lead, labels)
-        apart[int(labels.max()) + 1] = Embedding([view], [geometry])
-
-    def embedding(count: int) -> Embedding:
-        return apart.get(count) or diffused(max(_DIFFUSION_DIMS, count + _SPARE_DIMS))
-
-    first = embedding(next(iter(apart), limit))
-    problem = CountProblem.of(first.points, limit, seed, neighbours=first.links)
-    proposal = modularity(problem)
-    count = next(iter(apart), max(proposal.value, min(2, limit)))
-    proposal = replace(
-        proposal,
-        value=count,
-        criterion="separate communities" if apart else "modularity",
-    )
-    survey = Survey(
-        replace(problem, proposal=proposal),
-        embedding,
-        views,
-        _dissent(lead, candidates),
-    )
-    return survey, lead, n_tried
-
-# %% ../../nbs/api/partition/survey.ipynb #ea9782e0
 def survey(tensor: Tensor, model: View, search: Search) -> Survey:
     """Survey a family of modes, given the CP model's view of all its items."""
     seed, limit, mode = search.seed, search.max_clusters, model.modes[0]
@@ -177,45 +106,38 @@ def survey(tensor: Tensor, model: View, search: Search) -> Survey:
         active[covering_sample(model.rows[active], size, 2 * limit, seed)]
     )
     few = np.sort(np.random.default_rng(seed).permutation(len(sample.rows))[:SURVEY])
-    glance = thinned_slices(tensor, mode, sample.items[few])
+    glance, views = thinned_slices(tensor, mode, sample.items[few]), Views([sample])
+
+    def as_round(found: RoundGroups, p_value: float = 1.0) -> Survey:
+        p_value = min(p_value, found.p_value)
+        problem = replace(found.problem, p_value=p_value, alpha=search.alpha)
+        return Survey(problem, lambda _: found.embedding(model), views)
+
     is_plain = "raw" in search.representations and search.metric != "cosine"
     found = round_groups(sample, lambda: glance, few, limit, seed) if is_plain else None
     is_settled = found and found.p_value < CONCLUSIVE and found.is_complete
     if found and (is_settled or len(few) < _FEWEST):
-        return _round_survey(found, model, Views([sample]), found.p_value, search)
-    views = represented_views(tensor, sample, search)
-    if search.metric != "cosine":
-        found = _roundest(found, tensor, views, few, search)
-    if found and found.p_value < CONCLUSIVE:
-        return _round_survey(found, model, views, found.p_value, search)
-    if len(few) < _FEWEST:
-        lone = Embedding(
-            views.all[:1], [weigh.geometry_for(views.all[0], search.metric)]
-        )
-        problem = CountProblem.of(
-            lone.points,
-            limit,
-            seed,
-            proposal=Selection(1, criterion="too few items"),
-            p_value=1.0,
-        )
-        return Survey(problem, lambda _: lone, views)
+        return as_round(found)
 
-    linked, lead, n_tried = _graph_survey(views, few, search)
-    proposal = linked.problem.proposal
-    assert proposal is not None
-    if isinstance(getattr(lead.view.spaces[0], "transform", None), Foreign):
-        glance = slices_of(tensor, mode, lead.view.items)  # It may need every cell.
-    glance = unit_slices(glance) if search.metric == "cosine" else glance
-    represent = search.representations[lead.view.name]
-    p_value = group_p_value(lead, glance, represent, proposal.value, n_tried, seed)
-    if found and 3 * found.count <= len(few):
-        is_other = lead.view.name not in ("raw", "scaled", found.view.name)
-        if proposal.criterion == "separate communities":
-            is_other = not found.outdo(linked.problem.partition(proposal.value))
-        if p_value > search.alpha or (found.count > 1 and not is_other):
-            return _round_survey(
-                found, model, views, min(p_value, found.p_value), search
-            )
-    problem = replace(linked.problem, p_value=p_value, alpha=search.alpha)
-    return replace(linked, problem=problem)
+    views = represented_views(tensor, sample, search)
+    found = _roundest(found, tensor, views, few, search)
+    if found and found.p_value < CONCLUSIVE:
+        return as_round(found)
+    if len(few) < _FEWEST:
+        return _too_few(views, search)
+
+    linked = linked_groups(views.all, few, search)
+    p_value = _test(linked, tensor, glance, search)
+    found = found if found and 3 * found.count <= len(few) else None
+    if found and (p_value > search.alpha or _prefers_round(found, linked)):
+        return as_round(found, p_value)
+
+    def embedding(count: int) -> Embedding:
+        if found and found.is_complete and found.fit_at(count):
+            return found.embedding(model)
+        return linked.embedding(count)
+
+    problem = replace(
+        linked.problem, proposal=linked.proposal, p_value=p_value, alpha=search.alpha
+    )
+    return Survey(problem, embedding, views, linked.dissent)

@@ -20,6 +20,7 @@ from tensorclust_nb.partition.represent import (
     applicable,
     log,
     loss,
+    scaled,
 )
 from .slices import capacity, slices_of
 from .spread import Spread, outlying_cells
@@ -42,15 +43,16 @@ _NAMED = 5  # outlying cells that a warning lists
 
 def _sifted(slices: Array) -> tuple[list[str], Transform, Array]:
     """Return the names that apply, the `scaled` transform, and the cells to report."""
-    spread = Spread.of(slices)
-    names = applicable(slices, scaled := Cellwise(spread=spread))
+    standard = scaled(slices)
+    assert isinstance(standard, Cellwise) and standard.spread is not None
+    names, spread = applicable(slices, standard), standard.spread
     if len(cells := outlying_cells(slices, spread)):
         names = [name for name in names if name != "raw"]
         if "log" in names:
             slices = log(slices)(slices)
             spread = Spread.of(slices)
         cells = outlying_cells(slices, spread, suspects=True)
-    return names, scaled, cells
+    return names, standard, cells
 
 
 def _located(cells: Array, slices: Array, model: View) -> dict[tuple[int, ...], float]:
@@ -93,5 +95,7 @@ def represented_views(tensor: Tensor, model: View, search: Search) -> Views:
         return replace(found, loss=loss(*sides[mode]))
 
     views = thread_map(view, names)
+    if "raw" in names and model.rank:
+        views += [replace(model, loss=1 - tensor.n_observed / tensor.size / 2)]
     views = [view for view in views if view.rank] or views
     return Views(views, _located(cells, slices[mode], model), len(cells))
