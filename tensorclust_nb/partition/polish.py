@@ -26,9 +26,11 @@ from ..tensor.interface import Tensor
 def may_tie(embedding: Embedding, labels: Array) -> bool:
     """Tell whether the CP model sees the items of each group differ by noise alone."""
     view, kept = embedding.views[0], labels >= 0
-    if not (embedding.is_round and view.is_model and view.rank and kept.any()):
+    if not (embedding.is_round and view.is_model and kept.any()):
         return False
-    signal = view.rows[kept] @ view.signal_axes()
+    if not view.rank and labels.max() == 0:
+        return False  # There is nothing to gain, and the factors would be lost.
+    signal = view.rows[kept] @ view.signal_axes() if view.rank else view.rows[kept]
     return within_noise(signal, view.variances[kept], renumber(labels[kept]))
 
 
