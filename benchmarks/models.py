@@ -5,6 +5,9 @@ are any, are those of mode 0.
 """
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from tensorclust_nb.datasets import make_single_mode
 
 SLICE = (20, 15)
 
@@ -143,3 +146,39 @@ NULLS = {
         rng.normal(size=(n, *SLICE)) * rng.lognormal(0, 1.5, (SLICE[0], 1))
     ),
 }
+
+
+def _borderline_paper(rng):
+    data = make_single_mode(n_items=80, noise=1.4, random_state=rng)
+    return np.moveaxis(data.tensor, 2, 0), data.labels[2]
+
+
+def _borderline_counts(rng):
+    truth = groups(rng, 120)
+    rates = np.exp(patterns(rng, 4, 0.24)[truth] + 0.5 * rng.normal(size=(120, 1, 1)))
+    return rng.poisson(rates), truth
+
+
+def _borderline_spread(rng):
+    truth, basis = groups(rng, 150), patterns(rng, 8, 0.4)
+    scores = 1.1 * rng.normal(size=(4, 8))[truth] + rng.normal(size=(150, 8))
+    return np.tensordot(scores, basis, 1) + rng.normal(size=(150, *SLICE)), truth
+
+
+# Four groups each, of which about a tenth of the items are wrongly assigned.
+BORDERLINE = {
+    "the paper's Table 1": _borderline_paper,
+    "faint patterns": lambda rng: clean(rng, 0.235),
+    "counts with uneven totals": _borderline_counts,
+    "groups that vary in eight ways": _borderline_spread,
+}
+
+
+def is_right(truth, labels):
+    """Tell which items are right, under the best matching of groups."""
+    shared = np.zeros((labels.max() + 1, truth.max() + 1))
+    np.add.at(shared, (labels, truth), 1)
+    matched = np.full(len(shared), -1)
+    ours, theirs = linear_sum_assignment(shared, maximize=True)
+    matched[ours] = theirs
+    return matched[labels] == truth

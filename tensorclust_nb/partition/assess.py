@@ -32,6 +32,10 @@ from ..tensor.threads import thread_map
 
 # %% ../../nbs/api/partition/assess.ipynb #e295be2a
 _KEPT = 0.8
+_OPTIMISM = (
+    1.4  # Axes and centres that were fitted to the items flatter them this much.
+)
+_CONCORD = 2  # An item's neighbours are worth about two independent votes.
 
 
 @dataclass(frozen=True)
@@ -76,9 +80,11 @@ class _Resample:
     def votes(self, labels: Array) -> Array:
         if self.links is not None:
             votes = self.links @ indicator(labels) + 1e-9 * indicator(labels)
+            votes = unit_rows(votes) ** _CONCORD
             return votes / votes.sum(axis=1, keepdims=True)
         variances = self.variances / self.variances.mean()
         variances *= max(excess(self.points, variances, labels), self.variances.mean())
+        variances *= _OPTIMISM
         centres = group_means(self.points, labels)
         with np.errstate(over="ignore"):
             return memberships(self.points, variances, centres, np.bincount(labels))
