@@ -28,6 +28,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                          'tensorclust_nb/clustering/backends.py')},
             'tensorclust_nb.clustering.communities': { 'tensorclust_nb.clustering.communities.Communities': ( 'api/clustering/communities.html#communities',
                                                                                                               'tensorclust_nb/clustering/communities.py'),
+                                                       'tensorclust_nb.clustering.communities.Communities.leak': ( 'api/clustering/communities.html#communities.leak',
+                                                                                                                   'tensorclust_nb/clustering/communities.py'),
                                                        'tensorclust_nb.clustering.communities.Communities.modularity': ( 'api/clustering/communities.html#communities.modularity',
                                                                                                                          'tensorclust_nb/clustering/communities.py'),
                                                        'tensorclust_nb.clustering.communities._move_nodes': ( 'api/clustering/communities.html#_move_nodes',

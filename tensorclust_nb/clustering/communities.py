@@ -62,6 +62,11 @@ class Communities:
         """The share of links inside communities, less what chance would give."""
         return float(np.trace(self.links) - np.square(self.links.sum(axis=1)).sum())
 
+    def leak(self, coarser: Array) -> float:
+        """Return the share of links between the groups of a coarser partition."""
+        groups = coarser[np.unique(self.labels, return_index=True)[1]]
+        return float(self.links[groups[:, None] != groups].sum())
+
 
 def louvain(points: Array) -> Communities:
     """Find the communities of the neighbour graph of two or more points."""

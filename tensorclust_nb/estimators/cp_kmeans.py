@@ -144,5 +144,6 @@ class CPKMeans(FactorEstimator):
     def _rank(self, problem: RankProblem) -> Selection:
         if not is_selector(self.rank):
             return Selection(given_rank(self.rank, self.shape_))
-        self.selections_["rank"] = registry.selector("rank", self.rank, "rank")(problem)
+        chosen = registry.selector("rank", self.rank, "rank")(problem)
+        self.selections_["rank"] = Selection(**vars(chosen))  # A lower bound will do.
         return self.selections_["rank"]

@@ -94,7 +94,7 @@ def group_cautions(
         )
     if chosen.doubt:
         yield f"The count of {chosen.value} in {name!r} is doubtful: {chosen.doubt}."
-    if chosen.criterion and chosen.value >= limit:
+    if chosen.criterion and chosen.value >= limit and not chosen.doubt:
         yield f"The count search in {name!r} reached max_clusters={limit}. Raise it."
     if chosen.criterion and len(sizes) > 1 and problem.p_value > problem.alpha:
         yield undetected(name, len(sizes), problem.p_value)
@@ -105,8 +105,10 @@ def group_cautions(
         )
     if assessment.stability is None or len(sizes) == 1:
         return
-    if (mean := np.average(assessment.stability, weights=sizes)) < DISSOLVED:
-        others = [1] if problem.p_value > problem.alpha else assessment.alternatives
+    is_split = problem.p_value <= problem.alpha
+    mean = np.average(assessment.stability, weights=sizes)
+    if mean < (DISSOLVED if is_split else STABLE):
+        others = assessment.alternatives if is_split else [1]
         step = (
             f"Try n_clusters={others[0]}" if others else "Rely only on confident items"
         )

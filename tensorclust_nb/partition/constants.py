@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['SQUASH', 'OUTLYING', 'STEERING', 'SKEW', 'ORDER', 'SERIES', 'FEW', 'DIMENSIONS', 'TEMPERATURE', 'NOISE_SLACK',
-           'KURTOSIS', 'CUT', 'DIP', 'GAP', 'LEAK', 'FEATURELESS', 'CONCLUSIVE', 'STABLE', 'DISSOLVED', 'NUDGE',
-           'LANDMARKS', 'SURVEY', 'GLANCE', 'CELLS']
+           'KURTOSIS', 'DIP', 'GAP', 'LEAK', 'FEATURELESS', 'CONCLUSIVE', 'STABLE', 'DISSOLVED', 'NUDGE', 'LANDMARKS',
+           'SURVEY', 'GLANCE', 'CELLS']
 
 # %% ../../nbs/api/partition/constants.ipynb #9db04e49
 SQUASH = 3.0  # standard deviations at which a cell stops counting for more
@@ -23,8 +23,7 @@ TEMPERATURE = 0.05  # modularity that multiplies a representation's weight by e
 # %% ../../nbs/api/partition/constants.ipynb #795d0bc9
 NOISE_SLACK = 1.5  # times the noise: a scatter that a fitted basis can explain
 KURTOSIS = 5.0  # Gaussian noise has 3; past this no likelihood of it can be trusted
-CUT = 1.3  # the separation of a Gaussian cloud's two halves
-DIP = 1.5  # that of groups with a dip in density between them
+DIP = 1.5  # the separation of groups with a dip between them; a cut cloud has 1.3
 GAP = 2.0  # and that of groups with nothing between them
 LEAK = 0.03  # of a community's links: fewer than this to another is no contact
 FEATURELESS = 0.1  # modularity, above a Gaussian's, of a cloud with no groups inside

@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from ..contracts import Array, Selection
 from . import weigh
-from .constants import FEATURELESS
+from .constants import FEATURELESS, LEAK
 from .count import modularity
 from .decompose import View
 from .embed import Embedding
@@ -26,14 +26,17 @@ from ..tensor.threads import thread_map
 def _find_islands(
     kinds: Sequence[Sequence[weigh.Candidate]], search: Search
 ) -> tuple[weigh.Candidate, Array] | None:
-    for candidates in kinds:
-        found = [(c, weigh.islands(c, search.seed)) for c in candidates]
-        counted = [
-            (c, z) for c, z in found if z is not None and z.max() < search.max_clusters
-        ]
-        if counted:
-            return max(counted, key=lambda pair: (pair[1].max(), pair[0].excess))
-    return None
+    found = []
+    for kind, candidates in enumerate(kinds):
+        for candidate in candidates:
+            labels = weigh.islands(candidate, search.seed)
+            if labels is not None and labels.max() < search.max_clusters:
+                is_clear = candidate.communities.leak(labels) < LEAK / (
+                    labels.max() + 1
+                )
+                order = is_clear, -kind, labels.max(), candidate.excess
+                found.append((order, candidate, labels))
+    return max(found, key=lambda entry: entry[0])[1:] if found else None
 
 
 def _dissent(lead: weigh.Candidate, others: Sequence[weigh.Candidate]) -> str | None:

@@ -21,7 +21,7 @@ from ..clustering.quality import separations
 from ..contracts import Array
 from .components import noise_edge, principal_axes
 from tensorclust_nb.partition.constants import (
-    CUT,
+    DIP,
     FEW,
     GAP,
     KURTOSIS,
@@ -143,7 +143,7 @@ class RoundGroups:
 # %% ../../nbs/api/partition/rounds.ipynb #172fc21a
 def _stand_apart(rows: Array, labels: Array) -> bool:
     is_tail = 0 < labels.max() and np.bincount(labels).min() < FEW - 1
-    return not is_tail and separations(rows, labels).min() > CUT
+    return not is_tail and separations(rows, labels).min() > DIP
 
 
 def round_groups(
@@ -190,7 +190,10 @@ def round_groups(
         return None
     proposal = selection(min(count, limit), curve, "evidence")
     if count > limit:
-        doubt = f"about {count} groups stand clear, so raise max_clusters from {limit}"
+        doubt = (
+            f"the search reached max_clusters={limit}, and about {count} groups stand "
+            "clear. Raise max_clusters"
+        )
         proposal = replace(proposal, doubt=doubt)
     problem = posed(view.signal_axes(count).shape[1])
     problem = replace(problem, max_count=min(most, limit), proposal=proposal)

@@ -96,6 +96,8 @@ def represented_views(tensor: Tensor, model: View, search: Search) -> Views:
 
     views = thread_map(view, names)
     if "raw" in names and model.rank:
-        views += [replace(model, loss=1 - tensor.n_observed / tensor.size / 2)]
+        is_whole = views[names.index("raw")].rank <= model.rank
+        share = tensor.n_observed / tensor.size * (1 if is_whole else 0.5)
+        views += [replace(model, loss=1 - share)]
     views = [view for view in views if view.rank] or views
     return Views(views, _located(cells, slices[mode], model), len(cells))

@@ -110,7 +110,7 @@ def islands(candidate: Candidate, seed: int) -> Array | None:
         return None
     for island in np.argsort(-np.bincount(labels)):
         members = view.of(np.flatnonzero(labels == island))
-        if Candidate.of(members, geometry, seed).excess > FEATURELESS:
+        if Candidate.of(members, geometry, seed).merit > FEATURELESS:
             return None
     return labels
 
