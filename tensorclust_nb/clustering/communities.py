@@ -62,10 +62,10 @@ class Communities:
         """The share of links inside communities, less what chance would give."""
         return float(np.trace(self.links) - np.square(self.links.sum(axis=1)).sum())
 
-    def leak(self, coarser: Array) -> float:
-        """Return the share of links between the groups of a coarser partition."""
+    def are_cut_off(self, coarser: Array) -> bool:
+        """Tell whether hardly a link joins the groups of a coarser partition."""
         groups = coarser[np.unique(self.labels, return_index=True)[1]]
-        return float(self.links[groups[:, None] != groups].sum())
+        return self.links[groups[:, None] != groups].sum() < 1 / (10 * len(coarser))
 
 
 def louvain(points: Array) -> Communities:

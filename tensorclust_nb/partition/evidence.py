@@ -13,6 +13,7 @@ from scipy.special import ndtr, ndtri, stdtr
 from scipy.stats import rankdata
 
 from ..clustering.communities import louvain
+from ..clustering.geometry import Geometry
 from ..clustering.kmeans import kmeans, scatter
 from ..contracts import Array, Representation
 from .components import principal_axes, signal_rank
@@ -103,9 +104,11 @@ def _null_rows(
         yield cloud.sample(whole * np.copysign(1, skews * (whole**3).sum(axis=0)))
 
 
-def _statistics(points: Array, count: int, seed: int) -> Array:
-    centred = points - points.mean(axis=0)
-    leading = centred @ np.linalg.eigh(centred.T @ centred)[1][:, 1 - count :]
+def _statistics(rows: Array, geometry: Geometry, count: int, seed: int) -> Array:
+    points = geometry(rows)
+    leading = points - points.mean(axis=0)
+    if geometry.whitening is None:  # Whitened points have no leading direction.
+        leading = leading @ np.linalg.eigh(leading.T @ leading)[1][:, 1 - count :]
     left = scatter(leading, kmeans(leading, count, seed, n_starts=3))
     share = left / (np.square(leading).sum() + 1e-300)
     return np.array([louvain(points).modularity, -np.log(share + 1e-12)])
@@ -127,10 +130,10 @@ def group_p_value(
     view, geometry = candidate.view, candidate.geometry
     rng = np.random.default_rng(seed)
     samples = _null_rows(slices, represent, view.rows, rng)
-    found, chance = _statistics(geometry(view.rows), count, seed), []
+    found, chance = _statistics(view.rows, geometry, count, seed), []
     for n_draws in _DRAWS:
         while len(chance) < n_draws:
-            chance.append(_statistics(geometry(next(samples)), count, seed))
+            chance.append(_statistics(next(samples), geometry, count, seed))
         spread = np.var(chance, axis=0, ddof=1) * (1 + 1 / n_draws) + _MISFIT**2
         lead = ((found - np.mean(chance, axis=0)) / spread**0.5).max()
         p_value = -np.expm1(

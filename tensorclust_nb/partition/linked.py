@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from ..contracts import Array, Selection
 from . import weigh
-from .constants import FEATURELESS, LEAK
+from .constants import FEATURELESS
 from .count import modularity
 from .decompose import View
 from .embed import Embedding
@@ -24,18 +24,18 @@ from ..tensor.threads import thread_map
 
 # %% ../../nbs/api/partition/linked.ipynb #17e6d937
 def _find_islands(
-    kinds: Sequence[Sequence[weigh.Candidate]], search: Search
+    likely: Sequence[weigh.Candidate], others: Sequence[weigh.Candidate], search: Search
 ) -> tuple[weigh.Candidate, Array] | None:
     found = []
-    for kind, candidates in enumerate(kinds):
-        for candidate in candidates:
-            labels = weigh.islands(candidate, search.seed)
-            if labels is not None and labels.max() < search.max_clusters:
-                is_clear = candidate.communities.leak(labels) < LEAK / (
-                    labels.max() + 1
-                )
-                order = is_clear, -kind, labels.max(), candidate.excess
-                found.append((order, candidate, labels))
+    for place, candidate in enumerate([*likely, *others]):
+        labels = weigh.islands(candidate, search.seed)
+        if labels is not None and labels.max() < search.max_clusters:
+            is_clear = candidate.communities.are_cut_off(labels)
+            is_white = candidate.geometry.whitening is not None
+            order = is_clear, is_white, labels.max(), candidate.excess
+            found += [(order, candidate, labels)] * bool(
+                is_clear or place < len(likely)
+            )
     return max(found, key=lambda entry: entry[0])[1:] if found else None
 
 
@@ -82,11 +82,8 @@ def linked_groups(views: Sequence[View], few: Array, search: Search) -> LinkedGr
 
     plain = [c.view for c in candidates if not c.view.is_model]
     white = weigh.whitened_candidates(plain if search.metric == "auto" else [], seed)
-    # A spectrum may show islands however much it gives up.
-    others = candidates[len(heavy) :]
-    clumped = [c for c in others if c.excess > heavy[0].excess and not c.view.is_model]
     lead, apart = heavy[0], {}
-    if found := _find_islands([white, heavy + clumped], search):
+    if found := _find_islands(white + heavy, candidates[len(heavy) :], search):
         lead, labels = found
         view, geometry = whole[id(lead.view.spaces)], weigh.rounded(lead, labels)
         apart[int(labels.max()) + 1] = Embedding([view], [geometry])

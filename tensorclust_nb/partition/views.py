@@ -55,6 +55,12 @@ def _sifted(slices: Array) -> tuple[list[str], Transform, Array]:
     return names, standard, cells
 
 
+def _discounted(model: View, tensor: Tensor, is_whole: bool) -> View:
+    return replace(
+        model, loss=1 - tensor.n_observed / tensor.size / (1 if is_whole else 2)
+    )
+
+
 def _located(cells: Array, slices: Array, model: View) -> dict[tuple[int, ...], float]:
     mode, worst = model.modes[0], {}
     for item, *rest in cells[:_NAMED].tolist():
@@ -76,7 +82,7 @@ def represented_views(tensor: Tensor, model: View, search: Search) -> Views:
                 f"representation: the slices of mode {mode} are too large for {names}, "
                 f'which hold at most {CELLS:,} cells in memory. Use "raw" or "auto".'
             )
-        return Views([model], is_too_large=len(names) > 1)
+        return Views([_discounted(model, tensor, False)], is_too_large=len(names) > 1)
     slices = {k: slices_of(tensor, k, model.items) for k in model.modes}
     slices = {k: unit_slices(s) if unit else s for k, s in slices.items()}
     known, cells = {}, np.empty((0, tensor.ndim), np.int64)
@@ -97,7 +103,6 @@ def represented_views(tensor: Tensor, model: View, search: Search) -> Views:
     views = thread_map(view, names)
     if "raw" in names and model.rank:
         is_whole = views[names.index("raw")].rank <= model.rank
-        share = tensor.n_observed / tensor.size * (1 if is_whole else 0.5)
-        views += [replace(model, loss=1 - share)]
+        views += [_discounted(model, tensor, is_whole)]
     views = [view for view in views if view.rank] or views
     return Views(views, _located(cells, slices[mode], model), len(cells))

@@ -100,12 +100,12 @@ def islands(candidate: Candidate, seed: int) -> Array | None:
     apart = separations(signal, found.labels)
     joined = (found.links > 0) & (apart < DIP)
     labels = linked_sets(joined | leaking & (apart < GAP))
-    if linked_sets(joined).max() > labels.max():
+    if is_unsure := linked_sets(joined).max() > labels.max():
         # Some pieces are neither plainly joined nor apart, so only their links can tell.
-        if candidate.geometry.whitening is None:
-            return None
         labels = linked_sets(joined | leaking)
     labels = labels[found.labels]
+    if is_unsure and geometry.whitening is None and not found.are_cut_off(labels):
+        return None
     if not labels.any() or np.bincount(labels).min() < 3:
         return None
     for island in np.argsort(-np.bincount(labels)):
