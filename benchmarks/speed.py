@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+import warnings
 from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
@@ -26,6 +27,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from speed_fuse import fuse
 from speed_msc import msc
+from speed_real import real
 from tensorly.decomposition import parafac
 from tensorly.tenalg import unfolding_dot_khatri_rao
 from threadpoolctl import threadpool_limits
@@ -283,7 +285,8 @@ def processor() -> str:
 
 
 if __name__ == "__main__":
-    parts = (sweep, products, job, small, fuse, msc, scaling, startup)
+    parts = (real, sweep, products, job, small, fuse, msc, scaling, startup)
+    warnings.simplefilter("ignore", tc.TensorClustWarning)
     options = command_line(__doc__, *parts).parse_args()
     print(f"{processor()}, {n_threads()} cores, Python {platform.python_version()}")
     for part in options.parts:

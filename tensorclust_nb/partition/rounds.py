@@ -150,7 +150,9 @@ def round_groups(
     view: View, glance: Callable[[], Array], positions: Array, limit: int, seed: int
 ) -> RoundGroups | None:
     """Find round groups, if any; `glance` gives slices of the rows at `positions`."""
-    variances, top = view.variances, min(2 * limit, len(view.rows) - 1)
+    variances, n = view.variances, len(view.rows)
+    # Enough components can isolate any item, so many groups must have company.
+    top = min(2 * limit, n - 1, max(n // 2, limit * view.is_model))
 
     @cache
     def posed(n_dims: int) -> CountProblem:
@@ -166,9 +168,7 @@ def round_groups(
         return problem.rows, variances, problem.partition(count)
 
     rows, most = grouped(1)[0], posed(view.rank).max_count
-    if len(rows) > 2 * top and not within_noise(
-        rows, variances, kmeans(rows, most, seed, 1)
-    ):
+    if 2 * top <= n and not within_noise(rows, variances, kmeans(rows, most, seed, 1)):
         return None  # Not even the finest partition will do.
     curve = scan(
         lambda k: evidence(*grouped(k)), most, lambda k: within_noise(*grouped(k))
@@ -178,8 +178,6 @@ def round_groups(
     if not view.is_model:
         # This noise is only roughly round, so a tail or a cut may pass for a group.
         ranked = [next(k for k in ranked if _stand_apart(*grouped(k)[::2]))]
-    # Enough components can isolate any item, so many groups must have company.
-    ranked = [k for k in ranked if k <= max(limit, len(rows) // 2)]
     if not (count := next((k for k in ranked if within_noise(*grouped(k))), 0)):
         return None
     rows, _, labels = grouped(count)

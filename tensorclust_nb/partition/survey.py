@@ -56,7 +56,9 @@ def _roundest(
     """Return the round groups with the best evidence, among `found` and the views'."""
     accounts = [found] if found else []
     for view in views.all if search.metric != "cosine" else []:
-        if isinstance(space := view.spaces[0], Components) and view.rank:
+        # If every axis that could be signal is, there is no noise to speak of.
+        has_noise = 0 < view.rank < min(len(view.rows) // 2, view.rows.shape[1])
+        if isinstance(space := view.spaces[0], Components) and has_noise:
             some = few[: max(GLANCE // len(space.centre), SURVEY // 8)]
             glance = partial(space.represented, tensor, view.items[some])
             other = round_groups(view, glance, some, search.max_clusters, search.seed)
