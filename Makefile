@@ -24,10 +24,13 @@ docs: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed_gaps.py
+	$(BIN)/python benchmarks/methods.py
 	$(BIN)/python benchmarks/reading.py
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/evidence.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,126 +1,122 @@
 """Score the default fit beside the usual recipes, and print Markdown tables.
 
     python benchmarks/accuracy.py       # every table
-    python benchmarks/accuracy.py real  # or recipes, synthetic, selectors, trust
+    python benchmarks/accuracy.py real  # or stages, methods, synthetic, selectors
 
-The labelled tensors are .npz files under the folder that TENSORCLUST_DATA names, each
-with `tensor` and `truth_0`. Those that are absent are left out.
+`labelled.py` says where the real tensors are read from.
 """
 
-import os
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 from common import command_line, table
-from sklearn.cluster import KMeans
-from sklearn.datasets import load_digits
-from sklearn.metrics import adjusted_rand_score, roc_auc_score
-from sklearn.preprocessing import normalize
-from tensorly.decomposition import parafac, tucker
+from joblib import Parallel, delayed
+from labelled import (
+    FIRST,
+    Labelled,
+    cp_recipe,
+    labelled,
+    tucker_recipe,
+    umap_recipe,
+    unfolding_recipe,
+)
+from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
 from tensorclust_nb.datasets import make_correlated, make_multi_mode, make_single_mode
 
-FILES = ["nations", "hcp", "umls", "peru", "basic_motions", "primary_school"]
-COUNTS = "school counts"
-Recipe = Callable[[np.ndarray, int, int], np.ndarray]
+Recipe = Callable[[Labelled, int], np.ndarray]
+SETS = ["The wider set", "The first seven", "All"]
 
 
-@cache
-def labelled() -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Return each real tensor and the labels of its first mode."""
-    folder, found = os.environ.get("TENSORCLUST_DATA"), {}
-    for name in FILES if folder else []:
-        for path in Path(folder).rglob(f"{name}.npz"):
-            with np.load(path) as file:
-                found[name] = file["tensor"].astype(float), file["truth_0"]
-    digits = load_digits()
-    found["digits"] = digits.images, digits.target
-    if "primary_school" in found:
-        found[COUNTS] = counts, classes = found["primary_school"]
-        found["primary_school"] = (counts > 0) * 1.0, classes
-    return found
+def scores(recipe: Recipe, n_seeds: int = 3) -> np.ndarray:
+    """Return a recipe's mean adjusted Rand index on each real tensor."""
+
+    def score(data: Labelled) -> float:
+        with warnings.catch_warnings(action="ignore"):
+            return np.mean([data.score(recipe(data, seed)) for seed in range(n_seeds)])
+
+    return np.array(Parallel(-1, max_nbytes=None)(map(delayed(score), labelled())))
 
 
-def scoreboard(recipes: dict[str, Recipe], n_seeds: int = 10) -> None:
-    """Print each recipe's mean adjusted Rand index on each real tensor."""
-    names = [name for name in labelled() if name != COUNTS]
-
-    def score(recipe: Recipe, name: str) -> float:
-        X, truth = labelled()[name]
-        found = (recipe(X, len(set(truth)), seed) for seed in range(n_seeds))
-        return np.mean([adjusted_rand_score(truth, labels) for labels in found])
-
-    def row(title: str) -> list[str]:
-        scores = [score(recipes[title], name) for name in names]
-        scores.append(np.mean(scores))
-        scores += [score(recipes[title], COUNTS)] if COUNTS in labelled() else []
-        return [title, *(f"{value:.2f}" for value in scores)]
-
-    extra = [COUNTS] if COUNTS in labelled() else []
-    table(["", *names, "mean", *extra], map(row, recipes))
+def means(values: np.ndarray) -> list[str]:
+    """Average the tensors' scores over each of the sets."""
+    is_first = np.array([data.name in FIRST for data in labelled()])
+    parts = values[~is_first], values[is_first], values
+    return [f"{part.mean():.3f}" if len(part) else "" for part in parts]
 
 
-def ours(X, count, seed, method="fused_orth_als", told=True, **options):
-    """Return one of the library's methods' labels for the first mode."""
-    count = count if told else "auto"
-    if method == "fused_orth_als":
-        options["n_resamples"] = 0
-    else:
-        X = np.nan_to_num(X)
-    return tc.cluster(
-        X, method, n_clusters=count, modes=0, random_state=seed, **options
-    ).labels_
-
-
-def with_kmeans(embed: Callable[[np.ndarray, int, int], np.ndarray]) -> Recipe:
-    """Turn an embedding of the first mode into a recipe. Missing cells count as 0."""
-
-    def recipe(X, count, seed):
-        rows = embed(np.nan_to_num(X), count, seed)
-        return KMeans(count, n_init=10, random_state=seed).fit_predict(rows)
-
-    return recipe
-
-
-def tucker_rows(X, count, seed):
-    """Return the unit rows of the first factor of TensorLy's Tucker model."""
-    ranks = [min(length, count if k == 0 else 10) for k, length in enumerate(X.shape)]
-    return normalize(tucker(X, ranks, n_iter_max=20, random_state=seed).factors[0])
-
-
-def cp_rows(X, count, seed):
-    """Return the first factor of TensorLy's CP model at rank 10."""
-    return parafac(X, 10, 50, init="random", random_state=seed).factors[0]
+def ours(data: Labelled, seed: int, told: bool = True, **options) -> np.ndarray:
+    """Return the default method's labels."""
+    count = data.count if told else "auto"
+    options = {"n_clusters": count, "n_resamples": 0} | options
+    return tc.cluster(data.X, modes=data.mode, random_state=seed, **options).labels_
 
 
 def real() -> None:
-    """Score the default fit on the labelled tensors."""
-    scoreboard(
-        {
-            "`tc.cluster`, count given": ours,
-            "`tc.cluster`, count not given": partial(ours, told=False),
-        },
-    )
+    """Score the default fit and the usual recipes on each labelled tensor."""
+    recipes = {
+        "Ours": ours,
+        "Ours, no count": partial(ours, told=False),
+        "UMAP": umap_recipe,
+        "TensorLy CP": cp_recipe,
+        "TensorLy Tucker": tucker_recipe,
+        "k-means": unfolding_recipe,
+    }
+    columns = [scores(recipe) for recipe in recipes.values()]
+    rows = [
+        [data.name, data.count, *(f"{column[i]:.2f}" for column in columns)]
+        for i, data in enumerate(labelled())
+    ]
+    totals = zip(SETS, *map(means, columns), strict=True)
+    rows += [[f"**{name}**", "", *cells] for name, *cells in totals]
+    table(["Tensor", "Groups", *recipes], rows)
 
 
-def recipes() -> None:
-    """Score the other methods on the labelled tensors, with the count given."""
-    scoreboard(
-        {
-            "k-means on the unfolding": with_kmeans(
-                lambda X, *_: X.reshape(len(X), -1)
-            ),
-            "TensorLy CP, rank 10, k-means": with_kmeans(cp_rows),
-            "TensorLy Tucker, unit rows, k-means": with_kmeans(tucker_rows),
-            "`CPKMeans`, rank 10": partial(ours, method="cp_kmeans", rank=10),
-            "`DynamicTensorClustering`, rank 10": partial(ours, method="dtc", rank=10),
-            "`TensorBlockModel`": partial(ours, method="tbm"),
-        }
+def stages() -> None:
+    """Add the default fit's stages one at a time, with the count given."""
+    plain = {"lam": 0, "polish": False}
+    cells = ["raw", "scaled"]
+    steps = {
+        "Cells as given, by distance": {"representation": "raw", "metric": "euclidean"},
+        "+ angular geometry": {"representation": "raw"},
+        "+ standard scores": {"representation": cells},
+        "+ logs and spectra where they apply": {},
+        "+ polishing (`lam=0`)": {"polish": True},
+        "+ fusion (the default)": {"polish": True, "lam": "auto"},
+        '`lam="ebic"` instead': {"polish": True, "lam": "ebic"},
+    }
+    rows = (
+        [name, *means(scores(partial(ours, **plain | options), 1))]
+        for name, options in steps.items()
     )
+    table(["Stage", *SETS], rows)
+
+
+def other(data: Labelled, seed: int, method: str, **options) -> np.ndarray:
+    """Return another method's labels, with the count given."""
+    options |= {"n_clusters": data.count, "modes": data.mode, "random_state": seed}
+    return tc.cluster(data.X, method, **options).labels_
+
+
+def methods() -> None:
+    """Score the library's other partitioning methods, with the count given."""
+    chosen = {
+        "`CPKMeans`, rank 10": {"method": "cp_kmeans", "rank": 10},
+        "`TensorBlockModel`": {"method": "tbm"},
+        "The same, degree-corrected": {"method": "tbm", "degree_corrected": True},
+        "`TensorLatentBlockModel`": {"method": "tlbm"},
+        "`HeterogeneousTucker`": {"method": "heterogeneous_tucker"},
+        "`MultiCluster`": {"method": "multicluster"},
+        "`DynamicTensorClustering`, rank 10": {"method": "dtc", "rank": 10},
+        "`ConvexCoClustering`": {"method": "coco"},
+    }
+    rows = (
+        [name, *means(scores(partial(other, **o), 1))] for name, o in chosen.items()
+    )
+    table(["Method", *SETS], rows)
 
 
 def simulate(make, n_seeds=20, missing=0.0, **options):
@@ -186,53 +182,21 @@ def synthetic() -> None:
 
 
 def selectors() -> None:
-    """Score each selector of the rank and of the count, with the others on "auto"."""
+    """Score each selector of the count, with the other settings on "auto"."""
     plain = partial(make_correlated, noise=1)
 
-    def row(argument: str, name: str) -> list[str]:
-        real_scores = [
-            adjusted_rand_score(
-                truth, tc.cluster(X, modes=0, n_resamples=0, **{argument: name}).labels_
-            )
-            for title, (X, truth) in labelled().items()
-            if title != COUNTS
-        ]
-        simulated = simulate(plain, 10, **{argument: name})[2:]
-        return [f'`{argument}="{name}"`', f"{np.mean(real_scores):.2f}", *simulated]
+    def row(name: str) -> list[str]:
+        real_mean = means(scores(partial(ours, n_clusters=name), 1))[-1]
+        return [f'`"{name}"`', real_mean, *simulate(plain, 10, n_clusters=name)[2:]]
 
-    counts = ["auto", "bic", "compact", "modularity", "silhouette", "gap"]
-    rules = [("n_clusters", name) for name in counts]
     table(
-        ["Selector", "Real tensors: ARI", "Correlated, σ = 1: ARI", "Right count"],
-        (row(*rule) for rule in [*rules, ("rank", "elbow"), ("rank", "held_out")]),
+        ["`n_clusters`", "Real tensors: ARI", "Correlated, σ = 1: ARI", "Right count"],
+        map(row, ["auto", "bic", "compact", "modularity", "silhouette", "gap"]),
     )
-
-
-def trust() -> None:
-    """Show how often items of each confidence are in the wrong group."""
-    wrong, confidence = [], []
-    for seed in range(40):
-        data = make_single_mode(n_items=80, noise=1.4, random_state=seed)
-        model = tc.cluster(
-            data.tensor, rank=2, n_clusters=4, modes=2, random_state=seed
-        )
-        truth = data.labels[2]
-        majority = [np.bincount(truth[model.labels_ == g]).argmax() for g in range(4)]
-        wrong += list(np.array(majority)[model.labels_] != truth)
-        confidence += list(model.confidence_[2])
-    wrong, band = np.array(wrong), np.digitize(confidence, [0.6, 0.8, 0.95])
-    table(
-        ["Confidence", "under 0.6", "0.6 to 0.8", "0.8 to 0.95", "0.95 or more"],
-        [
-            ["Items", *np.bincount(band)],
-            ["Wrongly assigned", *(f"{wrong[band == b].mean():.1%}" for b in range(4))],
-        ],
-    )
-    print(f"\nArea under the ROC curve: {roc_auc_score(~wrong, confidence):.2f}")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
-    parser = command_line(__doc__, real, recipes, synthetic, selectors, trust)
+    parser = command_line(__doc__, real, stages, methods, synthetic, selectors)
     for part in parser.parse_args().parts:
         part()

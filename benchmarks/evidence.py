@@ -1,7 +1,7 @@
 """Check the test for groups and the confidence, and print Markdown tables.
 
-    python benchmarks/evidence.py        # every table
-    python benchmarks/evidence.py nulls  # or other_methods, calibration, dirt
+python benchmarks/evidence.py        # every table
+python benchmarks/evidence.py nulls  # or other_methods, calibration, dirt
 """
 
 import warnings
@@ -45,7 +45,7 @@ def nulls() -> None:
 
 
 def other_methods() -> None:
-    """Count the fits, of 40, that report groups in 40 items without a warning."""
+    """Count the fits, of 20, that report groups in 40 items without a warning."""
     methods = ["cp_kmeans", "dtc", "tbm", "tlbm", "heterogeneous_tucker", "coco"]
     methods += ["multicluster", "mcam"]
 
@@ -56,7 +56,7 @@ def other_methods() -> None:
             return model.labels_.max() > 0 and not is_warned
 
         has_gaps = np.isnan(make(np.random.default_rng(0), 40)).any()
-        return "" if has_gaps and method == "mcam" else sum(over_seeds(is_fooled, 40))
+        return "" if has_gaps and method == "mcam" else sum(over_seeds(is_fooled, 20))
 
     table(
         ["No groups", *(f"`{method}`" for method in methods)],
@@ -65,7 +65,7 @@ def other_methods() -> None:
 
 
 def calibration() -> None:
-    """Compare the confidence with the share of items that are right, over 30 fits."""
+    """Compare the confidence with the share of items that are right, over 60 fits."""
 
     def row(name: str) -> list[str]:
         def scored(seed, rng):
@@ -74,10 +74,11 @@ def calibration() -> None:
             model = tc.cluster(X, rank=rank, n_clusters=4, modes=0, random_state=seed)
             return is_right(truth, model.labels_), model.confidence_[0]
 
-        right, confidence = np.hstack(over_seeds(scored, 30))
+        right, confidence = np.hstack(over_seeds(scored, 60))
         bands = [np.digitize(confidence, BANDS) == b for b in range(len(BANDS) + 1)]
         cells = [
-            f"{confidence[b].mean():.2f}, {right[b].mean():.2f} ({b.sum()})" for b in bands
+            f"{confidence[b].mean():.2f}, {right[b].mean():.2f} ({b.sum()})"
+            for b in bands
         ]
         return [name, *cells, f"{roc_auc_score(right, confidence):.2f}"]
 

@@ -91,7 +91,9 @@ def cp_recipe(data: Labelled, seed: int) -> np.ndarray:
 def tucker_recipe(data: Labelled, seed: int) -> np.ndarray:
     """Run k-means on the unit rows of a factor of TensorLy's Tucker model."""
     X = np.nan_to_num(data.X)
-    ranks = [min(n, data.count if k == data.mode else 10) for k, n in enumerate(X.shape)]
+    ranks = [
+        min(n, data.count if k == data.mode else 10) for k, n in enumerate(X.shape)
+    ]
     model = tucker(X, ranks, n_iter_max=20, svd="randomized_svd", random_state=seed)
     return _k_means(normalize(model.factors[data.mode]), data, seed)
 

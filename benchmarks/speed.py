@@ -239,18 +239,26 @@ def small() -> None:
     row("20×20×40", f"{seconds(partial(tc.cluster, X)):.2f}")
 
 
+def messy(n_items: int) -> np.ndarray:
+    """Draw many items of the correlated model, in mixed units and with 20% missing."""
+    rng, X = np.random.default_rng(0), correlated((n_items, 20, 20))[0]
+    X = X * rng.lognormal(0, 2, (20, 1))
+    return np.where(rng.random(X.shape) < 0.2, np.nan, X)
+
+
 def scaling() -> None:
     """Time `tc.cluster(X)` on ten times the cells, and on ten times the items."""
-    header("Shapes", "Seconds", "Growth", "Extra memory, MB", "Growth")
-    for shapes in [
-        [(139, 139, 139), (300, 300, 300)],
-        [(10_000, 20, 20), (100_000, 20, 20)],
+    header("Tensors", "Seconds", "Growth", "Extra memory, MB", "Growth")
+    for name, make, lengths in [
+        ("139³ → 300³", lambda n: correlated((n, n, n))[0], (139, 300)),
+        ("10⁴ → 10⁵ items", lambda n: correlated((n, 20, 20))[0], (10**4, 10**5)),
+        ("The same, with mixed units and gaps", messy, (10**4, 10**5)),
     ]:
-        fits = [partial(tc.cluster, correlated(shape)[0]) for shape in shapes]
+        fits = [partial(tc.cluster, make(length)) for length in lengths]
         sizes = [peak_bytes(fit) / 1e6 for fit in fits]
-        times = [seconds(fit, 3 if shapes[0][0] < 1000 else 1, False) for fit in fits]
+        times = [seconds(fit, 3 if lengths[0] < 1000 else 1, False) for fit in fits]
         row(
-            " → ".join("×".join(f"{n:,}" for n in shape) for shape in shapes),
+            name,
             *(f"{times[0]:.2f} → {times[1]:.2f}", f"{times[1] / times[0]:.1f}×"),
             *(f"{sizes[0]:.0f} → {sizes[1]:.0f}", f"{sizes[1] / sizes[0]:.1f}×"),
         )

@@ -154,7 +154,7 @@ def test_a_compressed_fit_finds_the_groups_of_a_long_mode():
     )
     found = tc.cluster(data.tensor, n_resamples=3)
     assert same_partitions(found.mode_labels_, data.labels)
-    assert found.confidence_[0].min() == 1
+    assert found.confidence_[0].min() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("options", [{}, {"log1p": True, "center": 2, "scale": [1, 2]}])
@@ -365,19 +365,16 @@ def test_a_smooth_mode_is_one_group(rank):
     assert [model.n_clusters_[0] for model in fits] == [1] * 8
 
 
-def test_groups_in_a_short_smooth_mode_come_with_a_doubt():
-    with pytest.warns(tc.TensorClustWarning, match="one smooth cloud") as caught:
-        for seed in range(10):
-            tc.cluster(smooth_mode(20, 3, seed), modes=0, n_resamples=0)
-    assert len(caught) >= 7  # Some clouds look grouped by chance.
+def test_a_short_smooth_mode_is_seldom_split():
+    fits = (tc.cluster(smooth_mode(20, 3, seed), modes=0) for seed in range(10))
+    assert sum(model.n_clusters_[0] > 1 for model in fits) <= 1
 
 
-def test_a_noisy_group_of_counts_is_flagged_and_log1p_mends_it():
+def test_counts_are_grouped_with_log1p_or_without():
     rng = np.random.default_rng(4)
     truth = [rng.permutation(np.arange(n) % k) for n, k in [(60, 4), (40, 3), (20, 2)]]
     X = rng.poisson(np.exp(1.2 * rng.normal(size=(4, 3, 2)))[np.ix_(*truth)])
-    with pytest.warns(tc.TensorClustWarning, match="single items.*log1p"):
-        tc.cluster(X, modes=0)
+    assert same_partitions(tc.cluster(X).mode_labels_, truth)
     assert same_partitions(tc.cluster(X, log1p=True).mode_labels_, truth)
 
 

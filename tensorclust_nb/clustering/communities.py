@@ -87,7 +87,7 @@ def louvain(points: Array) -> Communities:
 
 # %% ../../nbs/api/clustering/communities.ipynb #4c349ebc
 def linked_sets(joined: Array) -> Array:
-    """Number the connected components of a small, symmetric table of links."""
+    """Label the connected components of a small, symmetric table of links."""
     labels = np.arange(len(joined))
     while True:
         lowest = np.where(joined, labels, labels[:, None]).min(axis=1)

@@ -8,7 +8,6 @@ __all__ = ['overlaps', 'Assessment', 'assess']
 # %% ../../nbs/api/partition/assess.ipynb #996c3058
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -171,14 +170,45 @@ class Assessment:
     stability: Array | None = None
     support: dict[str, Array] | None = None
 
+# %% ../../nbs/api/partition/assess.ipynb #e834149a
+_OWN_VOTE = 0.08, 0.2  # The fit saw every item and, in a diffusion map, every view.
 
+
+def _resampled(
+    grouping: Grouping, main: int, counts: list[int], n_resamples: int, seed: int
+) -> tuple[Array, dict[int, list[Array]], Array]:
+    """Return the resampled items, their partitions by count, and the votes."""
+    embedding, labels = grouping.embedding, grouping.labels
+    items, n_cells = embedding.views[0].items, 2 * (int(labels.max()) + 1)
+    known = np.flatnonzero(labels[items] >= 0)
+    known = known[covering_sample(embedding.points[known], LANDMARKS, n_cells, seed)]
+    own = labels[items[known]]
+    firsts = np.unique(own, return_index=True)[1]
+
+    def regroup(index: int) -> tuple[dict[int, Array], Array]:
+        resample = _Resample.of(embedding, known, firsts, seed + 1 + index)
+        wanted = {main, *(counts if index % 4 == 0 else ())}
+        found = {count: resample.labels(count) for count in wanted}
+        return found, _confidence(own, resample, found[main])
+
+    runs, votes = zip(*thread_map(regroup, range(n_resamples)), strict=True)
+    found = {k: [run[k] for run in runs if k in run] for k in {main, *counts}}
+    share = _OWN_VOTE[bool(embedding.n_dims)]
+    vote = (1 - share) * np.mean(votes, axis=0) + share * indicator(own)
+    return items[known], found, vote
+
+
+def _voters(points: Array, items: Array) -> Array:
+    """Return each item's place among the resampled, or that of the nearest of them."""
+    places = np.searchsorted(items, np.arange(len(points)))
+    if len(others := np.setdiff1d(np.arange(len(points)), items)):
+        places[others] = nearest_landmarks(points[others], points[items], 1)[0][:, 0]
+    return places
+
+# %% ../../nbs/api/partition/assess.ipynb #f8462c56
 def assess(grouping: Grouping, n_resamples: int, seed: int) -> Assessment:
     """Grow a grouping's hierarchy, and resample its items."""
-    labels, embedding, problem = (
-        grouping.labels,
-        grouping.embedding,
-        grouping.survey.problem,
-    )
+    labels, problem = grouping.labels, grouping.survey.problem
     count = int(labels.max()) + 1
     tree = grow_hierarchy(grouping.points, labels, seed, max(40, 2 * count))
     counts = _considered(grouping, tree, count)
@@ -188,40 +218,17 @@ def assess(grouping: Grouping, n_resamples: int, seed: int) -> Assessment:
         others = [on_offer, *grouping.selection.alternatives, *tree.clear_counts(count)]
         return Assessment(tree, [k for k in dict.fromkeys(others) if 1 < k != count])
 
-    items = embedding.views[0].items
-    positions = np.flatnonzero(labels[items] >= 0)
-    positions = positions[
-        covering_sample(embedding.points[positions], LANDMARKS, 2 * count, seed)
-    ]
-    items, own = items[positions], labels[items[positions]]
     main = count if count > 1 else on_offer
-    draw = partial(
-        _Resample.of, embedding, positions, np.unique(own, return_index=True)[1]
-    )
-
-    def regroup(index: int) -> tuple[dict[int, Array], Array]:
-        resample = draw(seed + 1 + index)
-        found = {
-            k: resample.labels(k) for k in {main, *(counts if index % 4 == 0 else ())}
-        }
-        return found, _confidence(own, resample, found[main])
-
-    runs, votes = zip(*thread_map(regroup, range(n_resamples)), strict=True)
-    found = {k: [run[k] for run in runs if k in run] for k in {main, *counts}}
-    stability, vote = np.zeros(count), np.zeros((len(own), count))
-    stability[: own.max() + 1] = np.mean(
-        [overlaps(own, z) for z in found[main]], axis=0
-    )
-    vote[:, : own.max() + 1] = np.mean(votes, axis=0)
+    items, found, votes = _resampled(grouping, main, counts, n_resamples, seed)
+    stability = np.mean([overlaps(labels[items], z) for z in found[main]], axis=0)
     if count == 1:
-        vote = _unsplit(problem.p_value, problem.alpha, found[main])
-        stability = vote.mean(axis=0)
-    voter = np.searchsorted(items, np.arange(len(labels)))
-    if len(others := np.setdiff1d(np.arange(len(labels)), items)):
-        voter[others] = nearest_landmarks(
-            grouping.points[others], grouping.points[items], 1
-        )[0][:, 0]
-    confidence = np.where(labels >= 0, vote[voter, labels], 0).clip(0, 1)
+        votes = _unsplit(problem.p_value, problem.alpha, found[main])
+        stability = votes.mean(axis=0)
+    # A back end may have made a group of items that were not resampled.
+    unseen = 0, count - len(stability)
+    stability, votes = np.pad(stability, unseen), np.pad(votes, [(0, 0), unseen])
+    own = votes[_voters(grouping.points, items), labels]
+    confidence = np.where(labels >= 0, own, 0).clip(0, 1)
     if not counts:
         return Assessment(tree, [], confidence, stability)
     support = _support(tree, items, {k: found[k] for k in counts})

@@ -159,7 +159,7 @@ def notes(grouping: Grouping, assessment: Assessment) -> Iterator[str]:
     ]
     yield f"Items were compared by {'; by '.join(ways)}."
     if survey.views.is_too_large:
-        yield "The slices are too large for any representation but the CP model of the cells."
+        yield "The slices are too large for any representation but the cells as given."
     if survey.dissent and grouping.labels.max() > 0:
         yield (
             f"Alone, representation={survey.dissent!r} supports a clearly different "

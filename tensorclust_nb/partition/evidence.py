@@ -43,6 +43,9 @@ def close_gaps(quantiles: Array) -> Array:
     return closed
 
 # %% ../../nbs/api/partition/evidence.ipynb #8860c64c
+_FINE = 256  # steps to a standard deviation, in the table of the normal distribution
+
+
 def _loadings(cells: Array, counts: Array) -> Array:
     """Return the factors of the cells' normal scores that stand above the noise."""
     gaps = np.isnan(cells)
@@ -72,10 +75,13 @@ def copula(slices: Array) -> Callable[[np.random.Generator], Array]:
     quantiles = close_gaps(np.take_along_axis(np.sort(cells, axis=1), levels, axis=1))
     firsts = n * np.arange(len(cells))[:, None]
 
+    ranks = (n * ndtr((np.arange(8 * _FINE) + 0.5) / _FINE - 4)).astype(np.int32)
+
     def draw(rng: np.random.Generator) -> Array:
         mixed = loadings @ rng.standard_normal((loadings.shape[1], n), np.float32)
         mixed += own * rng.standard_normal(mixed.shape, np.float32)
-        drawn = quantiles.take(firsts + np.minimum(n * ndtr(mixed), n - 1).astype(int))
+        steps = ((mixed + 4) * _FINE).astype(np.int32)
+        drawn = quantiles.take(firsts + ranks.take(steps, mode="clip"))
         drawn[gaps] = np.nan
         return drawn.T.reshape(slices.shape)
 

@@ -110,4 +110,5 @@ def discrepancy(problem: LamProblem) -> Selection:
         if moved[-1] > NUDGE:
             break
     lams, scores = problem.grid[: len(moved)], np.array(moved)
-    return Selection(float(lams[scores <= NUDGE][-1]), lams, scores, "movement / noise")
+    step = min(max((scores <= NUDGE).sum() - 1, 1), len(lams) - 1)
+    return Selection(float(lams[step]), lams, scores, "movement / noise")

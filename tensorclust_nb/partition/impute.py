@@ -12,6 +12,7 @@ import numpy as np
 
 from ..contracts import Array
 from .components import noise_edge, principal_axes
+from ..tensor.threads import thread_map
 
 # %% ../../nbs/api/partition/impute.ipynb #30e322a8
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Factors:
 
     def scores(self, known: Array, patterns: "_Patterns") -> tuple[Array, Array]:
         """Return the factors of rows that are zero at their gaps, and their moments."""
-        offsets = patterns.masks @ self.moments[:, 0, 1:].astype(np.float32)
+        offsets = patterns.masks @ self.moments[:, 0, 1:].astype(np.float32, copy=False)
         sums = known @ self.loadings[:, 1:] - offsets[patterns.of_row]
         prior = np.ones(sums.shape[1])
         means, moments = _posterior(
@@ -110,8 +111,7 @@ def _refine(
     return model, scores
 
 # %% ../../nbs/api/partition/impute.ipynb #d2d5a163
-def fit_factors(matrix: Array) -> Factors:
-    """Fit the factor model to a centred float32 matrix with NaN for gaps."""
+def _grow(matrix: Array) -> Factors:
     seen = matrix == matrix
     known = np.where(seen, matrix, 0)
     rows, columns = _Patterns.of(seen), _Patterns.of(seen.T)
@@ -133,3 +133,28 @@ def fit_factors(matrix: Array) -> Factors:
         weights = np.ones_like(weights)
     assert model is not None
     return model
+
+# %% ../../nbs/api/partition/impute.ipynb #2c6880f7
+_MOST_CELLS = 4096
+
+
+def fit_factors(matrix: Array) -> Factors:
+    """Fit the factor model to a centred float32 matrix with NaN for gaps."""
+    if (n_cells := matrix.shape[1]) <= _MOST_CELLS:
+        return _grow(matrix)
+    kept = np.random.default_rng(0).permutation(n_cells)[:_MOST_CELLS]
+    model, seen = _grow(matrix[:, kept]), matrix == matrix
+    known = np.where(seen, matrix, 0)
+    scores, moments = model.scores(known[:, kept], _Patterns.of(seen[:, kept]))
+    prior = np.einsum("jrr->r", model.moments) / _MOST_CELLS + 1e-12
+
+    def extend(cells: Array) -> list[Array]:
+        patterns, sums = _Patterns.of(seen[:, cells].T), known[:, cells].T @ scores
+        parts = _posterior(patterns, sums, moments, prior, model.variance)
+        return [part.astype(np.float32) for part in parts]
+
+    batches = np.array_split(np.arange(n_cells), n_cells // _MOST_CELLS)
+    loadings, second = map(
+        np.concatenate, zip(*thread_map(extend, batches), strict=True)
+    )
+    return Factors(loadings, second, model.variance)

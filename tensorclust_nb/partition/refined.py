@@ -7,6 +7,7 @@ __all__ = ['fit_refined', 'group_p_values']
 
 # %% ../../nbs/api/partition/refined.ipynb #27b8ccc8
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..contracts import Array, Graph, Selection
 from ..cp.fusion import Fusion, fused_sweep, mode_graph
 from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
-from ..cp.rank import LeastRank, noise_edge
+from ..cp.rank import noise_edge
 from ..cp.search import best_fit
 from ..fuse.graph import clean_graph
 from .assign import Grouping, Outcome, assign
@@ -22,7 +23,7 @@ from .decompose import model_views
 from .embed import Embedding
 from .fuse import data_units, lam_problem
 from .plan import Plan, Search
-from .polish import may_tie, polish, tie
+from .polish import Polished, may_tie, polish, tie
 from .represent import BUILT_IN
 from .survey import survey, voters
 from ..tensor.interface import Tensor
@@ -31,26 +32,23 @@ from ..tensor.interface import Tensor
 def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     """Run the default method."""
     noise, families, seed = NoiseScale.of(tensor), plan.families, plan.seed
-    limits = plan.max_rank, plan.max_iter, plan.tol
-    rank, fit = best_fit(
-        tensor, plan.rank, *limits, seed, plan.report, plan.nonnegative
-    )
+    limits = plan.max_rank, plan.max_iter, plan.tol, seed
+    rank, fit = best_fit(tensor, plan.rank, *limits, plan.report, plan.nonnegative)
     variance = noise.variance(fit.rss, fit.rank)
 
     plan.report("comparing items")
     models = model_views(tensor, fit, families, real=rank.value > 0)
     surveys = [survey(tensor, model, plan.search) for model in models]
-    counts = [
-        plan.counts[f[0]](s.problem) for f, s in zip(families, surveys, strict=True)
+    choices = [
+        plan.counts[m.modes[0]](s.problem) for m, s in zip(models, surveys, strict=True)
     ]
-    embeddings = [s.embedding(c.value) for s, c in zip(surveys, counts, strict=True)]
-    seen, active = zip(*(voters(tensor, family) for family in families), strict=True)
-    if plan.polish:
-        most = plan.max_rank if isinstance(rank, LeastRank) and rank.value else 0
-        sizes = [count.value for count in counts]
-        embeddings, tied = polish(tensor, fit, embeddings, sizes, active, plan, most)
-        fit = tied if tied.rank > fit.rank else fit
-    rank = Selection(**vars(rank) | {"value": rank.value and fit.rank})
+    counts = [choice.value for choice in choices]
+    embeddings = [s.embedding(k) for s, k in zip(surveys, counts, strict=True)]
+
+    polished = polish(tensor, fit, rank, embeddings, counts, plan)
+    embeddings = polished.embeddings
+    fit = polished.fit if polished.fit.rank > fit.rank else fit
+    rank = replace(Selection(**vars(rank)), value=rank.value and fit.rank)
 
     plan.report("fusing")
     points = [embedding.everyone(tensor) for embedding in embeddings]
@@ -58,21 +56,17 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     rows = {f[0]: p * u for f, p, u in zip(families, points, units, strict=True)}
     graphs = {f[0]: _family_graph(f, rows[f[0]], plan, tensor.shape) for f in families}
     lam = plan.lam(lam_problem(rows, graphs, plan.solver, noise, fit.rss))
+    rows = {mode: rows[family[0]] for family in families for mode in family}
+    graphs = {mode: graphs[family[0]] for family in families for mode in family}
     fusion, groupings = Fusion(plan.solver, graphs, lam.value), []
 
     plan.report("grouping")
-    for g, (mode, *_) in enumerate(families):
-        fused = fusion(mode, rows[mode]) / units[g]
-        labels = assign(
-            fused, counts[g].value, seen[g], active[g], plan.clusterer, seed
-        )
-        groupings.append(
-            Grouping(surveys[g], counts[g], embeddings[g], points[g], labels)
-        )
-
-    rows = {mode: rows[family[0]] for family in families for mode in family}
-    graphs = {mode: graphs[family[0]] for family in families for mode in family}
-    fit = _refit(tensor, fit, groupings, Fusion(plan.solver, graphs, lam.value), plan)
+    for g, family in enumerate(families):
+        fused = fusion(family[0], rows[family[0]]) / units[g]
+        labels = assign(fused, counts[g], *voters(tensor, family), plan.clusterer, seed)
+        parts = surveys[g], choices[g], embeddings[g], points[g]
+        groupings.append(Grouping(*parts, labels))
+    fit = _refit(tensor, fit, polished, groupings, fusion, plan)
     return Outcome(fit, groupings, rank, lam, rows, graphs)
 
 # %% ../../nbs/api/partition/refined.ipynb #f95d6c65
@@ -92,13 +86,20 @@ def _family_graph(
 
 
 def _refit(
-    tensor: Tensor, fit: CPFit, groupings: list[Grouping], fusion: Fusion, plan: Plan
+    tensor: Tensor,
+    fit: CPFit,
+    polished: Polished,
+    groupings: list[Grouping],
+    fusion: Fusion,
+    plan: Plan,
 ) -> CPFit:
     tied = {
         g.modes: g.labels
         for g in groupings
         if plan.polish and may_tie(g.embedding, g.labels)
     }
+    if len(tied) == len(groupings) and polished.has(tied):
+        return polished.fit
     if fusion.lam > 0 and len(tied) < len(groupings) and not plan.nonnegative:
         variance = NoiseScale.of(tensor).variance(fit.rss, fit.rank)
         fit = fused_sweep(tensor, fit, fusion, variance)

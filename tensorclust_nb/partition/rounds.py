@@ -134,16 +134,17 @@ class RoundGroups:
 
     def outdo(self, clouds: Array) -> bool:
         """Tell whether these groups fit better than a cloud for each of some labels."""
-        parts = self.problem.rows, self.view.variances
+        rows, variances = self.problem.rows, self.view.variances
         labels = self.problem.partition(self.count)
         inside = [clouds == cloud for cloud in range(clouds.max() + 1)]
-        scores = [evidence(*(p[i] for p in parts), renumber(labels[i])) for i in inside]
+        scores = [evidence(rows[i], variances[i], renumber(labels[i])) for i in inside]
         return sum(scores) > 0
 
 # %% ../../nbs/api/partition/rounds.ipynb #172fc21a
-def _stand_apart(rows: Array, labels: Array) -> bool:
-    is_tail = 0 < labels.max() and np.bincount(labels).min() < FEW - 1
-    return not is_tail and separations(rows, labels).min() > DIP
+def _apart(rows: Array, labels: Array) -> float:
+    """Return the least separation, or 0 if a group is no more than a tail."""
+    is_tail = labels.max() > 0 and np.bincount(labels).min() < FEW - 1
+    return 0.0 if is_tail else float(separations(rows, labels).min())
 
 
 def round_groups(
@@ -177,7 +178,9 @@ def round_groups(
     ranked = sorted(curve, key=curve.__getitem__, reverse=True)
     if not view.is_model:
         # This noise is only roughly round, so a tail or a cut may pass for a group.
-        ranked = [next(k for k in ranked if _stand_apart(*grouped(k)[::2]))]
+        best = next(k for k in ranked if _apart(*grouped(k)[::2]) > DIP)
+        clear = [k for k in curve if 1 < k < best and _apart(*grouped(k)[::2]) > GAP]
+        ranked = clear[-1:] if clear and _apart(*grouped(best)[::2]) < GAP else [best]
     if not (count := next((k for k in ranked if within_noise(*grouped(k))), 0)):
         return None
     rows, _, labels = grouped(count)

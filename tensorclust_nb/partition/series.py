@@ -9,7 +9,6 @@ __all__ = ['autocorrelation', 'band_spectra', 'alignment', 'knot_values']
 import numpy as np
 
 from ..contracts import Array
-from .constants import SERIES
 
 # %% ../../nbs/api/partition/series.ipynb #96dee4a4
 def _demeaned(series: Array) -> tuple[Array, Array]:

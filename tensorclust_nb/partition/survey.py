@@ -18,7 +18,7 @@ from .constants import CONCLUSIVE, GLANCE, LANDMARKS, SURVEY
 from .decompose import Components, View, model_rows, unit_slices
 from .embed import Embedding
 from .evidence import group_p_value
-from .linked import LinkedGroups, linked_groups
+from .linked import LinkedGroups, dissent, linked_groups
 from .plan import Search
 from .problems import CountProblem
 from .represent import Foreign
@@ -113,7 +113,9 @@ def survey(tensor: Tensor, model: View, search: Search) -> Survey:
     def as_round(found: RoundGroups, p_value: float = 1.0) -> Survey:
         p_value = min(p_value, found.p_value)
         problem = replace(found.problem, p_value=p_value, alpha=search.alpha)
-        return Survey(problem, lambda _: found.embedding(model), views)
+        is_split = p_value <= search.alpha and len(few) >= _FEWEST
+        other = dissent(found.view.name, views.all, few, search) if is_split else None
+        return Survey(problem, lambda _: found.embedding(model), views, other)
 
     is_plain = "raw" in search.representations and search.metric != "cosine"
     found = round_groups(sample, lambda: glance, few, limit, seed) if is_plain else None

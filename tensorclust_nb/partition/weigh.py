@@ -101,7 +101,7 @@ def islands(candidate: Candidate, seed: int) -> Array | None:
     joined = (found.links > 0) & (apart < DIP)
     labels = linked_sets(joined | leaking & (apart < GAP))
     if is_unsure := linked_sets(joined).max() > labels.max():
-        # Some pieces are neither plainly joined nor apart, so only their links can tell.
+        # Some pieces are neither plainly joined nor apart: only their links can tell.
         labels = linked_sets(joined | leaking)
     labels = labels[found.labels]
     if is_unsure and geometry.whitening is None and not found.are_cut_off(labels):

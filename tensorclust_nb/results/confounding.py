@@ -22,7 +22,7 @@ from ..tensor.interface import Tensor
 # %% ../../nbs/api/results/confounding.ipynb #9a140a99
 _REPEATS = 0.8  # For two equal groups, nine items in ten agree.
 _BY_CHANCE = 0.001  # Strict, since every fit tries every covariate.
-_SAMPLE_CELLS = 2**18
+_SAMPLE_CELLS = 2**17
 
 # %% ../../nbs/api/results/confounding.ipynb #555d4191
 def repeats(labels: Array, codes: Array, either_way: bool = True) -> bool:
@@ -68,9 +68,8 @@ def _repeats_gaps(labels: Array, tensor: Tensor, mode: int) -> bool:
     nearest = (
         squares[:, sizes > 1].round(9).argmin(axis=1) if sizes.max() > 1 else labels
     )
-    return repeats(labels, nearest, either_way=False) or repeats(
-        labels, np.unique(gaps, axis=0, return_inverse=True)[1]
-    )
+    patterns = pd.factorize(np.array([row.tobytes() for row in gaps > 0], object))[0]
+    return repeats(labels, nearest, either_way=False) or repeats(labels, patterns)
 
 # %% ../../nbs/api/results/confounding.ipynb #cf451f3b
 def confounding(result: Result, tensor: Tensor) -> Iterator[str]:
