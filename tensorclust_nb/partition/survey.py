@@ -69,6 +69,8 @@ def _roundest(
 
 def _test(linked: LinkedGroups, tensor: Tensor, glance: Array, search: Search) -> float:
     view = linked.lead.view
+    if not view.rank:
+        return 1.0  # Groups would raise some component above the noise.
     space, represent = view.spaces[0], search.representations[view.name]
     if not isinstance(space, Components):
         represent = lambda _: partial(model_rows, rank=len(space.basis))  # noqa: E731
