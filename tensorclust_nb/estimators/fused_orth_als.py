@@ -6,56 +6,21 @@
 __all__ = ['FusedOrthALS']
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #abe3e8d6
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-from sklearn.utils.validation import check_is_fitted
-
-from ..clustering.geometry import Geometry
-from ..clustering.hierarchy import Hierarchy
-from ..contracts import Array, Selection, caution, whole_number
-from ..cp.slice_space import SliceSpace
-from .assigning import nearest_group, place, read_slices
-from .base import PartitionEstimator
-from .embedding import EmbeddingMixin
-from .fused_lasso import fused_lasso_path
+from ..contracts import caution, whole_number
+from .fused_model import FusedModel
 from .planning import make_plan, progress_bar
 from ..partition import cautions
-from ..partition.assess import assess
-from ..partition.assign import Grouping, Outcome
-from ..partition.decompose import Components
-from ..partition.embed import Chart, Placer
-from ..partition.impute import Factors
-from ..partition.plan import Plan
-from ..partition.preprocess import Preprocessing, SliceStep, preprocess
+from ..partition.preprocess import preprocess
 from ..partition.published import fit_published
 from ..partition.refined import fit_refined
-from ..partition.represent import Cellwise, Foreign, Serieswise
-from ..partition.spread import Spread
-from tensorclust_nb.results.schema import (
-    array,
-    by_mode,
-    dict_of,
-    length,
-    list_of,
-    optional,
-    record,
-)
-from ..tensor.algebra import cp_to_array
 from ..tensor.inputs import resolve_modes
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #8b5eb06c
-_BY_MODE = (
-    *("mode_labels_", "embeddings_", "metric_", "hierarchies_", "alternative_counts_"),
-    *("confidence_", "stability_", "count_support_", "group_p_values_"),
-    *("representations_", "notes_"),
-)
-
-
-class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
+class FusedOrthALS(FusedModel):
     """Partition the modes of a tensor through a CP model with fused factors.
 
     Parameters
@@ -145,50 +110,6 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
     Wang and Nicolae, Fused Orthogonal Alternating Least Squares for Tensor Clustering.
     """
 
-    embeddings_: list[Array | None]
-    hierarchies_: list[Hierarchy | None]
-    _schema: ClassVar = {
-        "rank_": length("rank"),
-        "weights_": array("rank"),
-        "factors_": by_mode(array("items", "rank")),
-        "lam_": float,
-        "selections_": dict_of(Selection),
-        "rss_": float,
-        "explained_variance_": float,
-        "n_iter_": int,
-        "converged_": bool,
-        "preprocessing_": Preprocessing,
-        "observed_items_": by_mode(array("items")),
-        "embeddings_": by_mode(optional(array("items", None))),
-        "metric_": by_mode(optional(str)),
-        "hierarchies_": by_mode(
-            optional(record(Hierarchy, linkage=array(None, 4), leaves=array("items")))
-        ),
-        "alternative_counts_": by_mode(optional(list_of(int))),
-        "confidence_": by_mode(optional(array("items"))),
-        "stability_": by_mode(optional(array("groups"))),
-        "representations_": by_mode(optional(dict_of(float))),
-        "notes_": by_mode(optional(list_of(str))),
-        "count_support_": by_mode(optional(dict_of(array(None)))),
-        "_placers": list_of(Placer),
-        "_fuse_inputs": dict_of(list_of(array(), 3)),
-    }
-    _records: ClassVar = {
-        "hierarchy": Hierarchy,
-        "preprocessing": Preprocessing,
-        "slice_step": SliceStep,
-        "placer": Placer,
-        "chart": Chart,
-        "chart_geometry": Geometry,
-        "slice_space": SliceSpace,
-        "components": Components,
-        "gap_factors": Factors,
-        "cellwise": Cellwise,
-        "serieswise": Serieswise,
-        "foreign": Foreign,
-        "spread": Spread,
-    }
-
     def __init__(
         self,
         rank: Any = "auto",
@@ -267,70 +188,16 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
                 *cautions.outlier_cautions(outcome.groupings, self.item_names_),
                 *cautions.model_cautions(outcome, plan),
             ]
-            for name in _BY_MODE:
-                setattr(self, name, [None] * tensor.ndim)
             for grouping in outcome.groupings:
                 messages += self._store_groups(grouping, plan)
         for message in messages:
             caution(message)
         return self
 
-    def _embed(self, X: Any, mode: int) -> Array:
-        mode, placer = self._placer(mode)
-        with thread_limit(self.n_jobs):
-            return place(read_slices(X, self, mode), placer, mode, self.representation)
-
-    def predict(self, X: Any, mode: Any = None) -> Array:
-        """Assign new slices of a mode to the fitted groups."""
-        mode, _ = self._placer(mode)
-        embedding, labels = self.embeddings_[mode], self.mode_labels_[mode]
-        assert embedding is not None and labels is not None
-        return nearest_group(self._embed(X, mode), embedding, labels)
-
-    def cut(self, n_clusters: int, mode: Any = None) -> Array:
-        """Return a mode's labels at another count, from its hierarchy."""
-        mode, _ = self._placer(mode)
-        tree = self.hierarchies_[mode]
-        assert tree is not None
-        if whole_number("n_clusters", n_clusters) > tree.n_leaves:
-            raise ValueError(
-                f"n_clusters is {n_clusters}, but mode {mode}'s hierarchy has only "
-                f"{tree.n_leaves} leaves."
-            )
-        return tree.cut(n_clusters)
-
-    def reconstruct(self) -> Array:
-        """Return the model's tensor in the data's units; NaN for an unobserved item."""
-        check_is_fitted(self, "factors_")
-        pairs = zip(self.factors_, self.observed_items_, strict=True)
-        factors = [np.where(seen[:, None], factor, np.nan) for factor, seen in pairs]
-        return self.preprocessing_.undo(cp_to_array(factors, self.weights_))
-
-    def fusion_path(self, mode: Any = None, component: int = 0) -> tuple[Array, Array]:
-        """Return the knots in λ of one column's fusion, and its values at each."""
-        mode, _ = self._placer(mode)
-        rows, edges, weights = self._fuse_inputs[mode]
-        if whole_number("component", component, least=0) >= rows.shape[1]:
-            raise ValueError(
-                f"component must be below {rows.shape[1]}; got {component}."
-            )
-        path = fused_lasso_path(rows[:, component], edges, weights)
-        return path.knots, path.solutions
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.algorithm == "refined"
         return tags
-
-    def _placer(self, mode: Any) -> tuple[int, Placer]:
-        check_is_fitted(self, "factors_")
-        [mode] = resolve_modes(
-            "mode", self.modes_[0] if mode is None else mode, self.mode_names_
-        )
-        for placer in self._placers:
-            if mode in placer.modes:
-                return mode, placer
-        raise ValueError(f"mode {mode} was not clustered; only {self.modes_} were.")
 
     def _preprocess(self, tensor: Tensor) -> Tensor:
         centre, scale = (
@@ -341,43 +208,3 @@ class FusedOrthALS(EmbeddingMixin, PartitionEstimator):
             tensor, bool(self.log1p), centre, scale
         )
         return tensor
-
-    def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
-        fit, total = outcome.fit, tensor.squared_norm
-        self.weights_, self.factors_ = fit.weights, fit.factors
-        self.rank_, self.lam_ = fit.rank, float(outcome.lam.value)
-        self.converged_, self.n_iter_ = bool(fit.converged), fit.n_iter
-        self.rss_, self.explained_variance_ = (
-            fit.rss,
-            1 - fit.rss / total if total else 1.0,
-        )
-        self.observed_items_ = [moments.counts > 0 for moments in tensor.moments]
-        self.selections_ = {"rank": outcome.rank, "lam": outcome.lam}
-        self._placers = [grouping.embedding.placer for grouping in outcome.groupings]
-        self._fuse_inputs = {
-            k: (outcome.unfused[k], *g) for k, g in outcome.graphs.items()
-        }
-
-    def _store_groups(self, grouping: Grouping, plan: Plan) -> Iterator[str]:
-        plan.report("resampling")
-        found = assess(grouping, self.n_resamples, plan.seed)
-        entries = {
-            "mode_labels_": grouping.labels,
-            "embeddings_": grouping.points,
-            "metric_": grouping.embedding.geometries[0].metric,
-            "hierarchies_": found.hierarchy,
-            "alternative_counts_": found.alternatives,
-            "confidence_": found.confidence,
-            "stability_": found.stability,
-            "count_support_": found.support,
-            "group_p_values_": grouping.survey.problem.p_value,
-            "representations_": cautions.representation_weights(grouping),
-            "notes_": list(cautions.notes(grouping, found)),
-        }
-        for mode in grouping.modes:
-            self.selections_[f"count_{mode}"] = grouping.selection
-            for name in _BY_MODE:
-                getattr(self, name)[mode] = entries[name]
-        mode = grouping.modes[0]
-        names = self.mode_names_[mode], self.item_names_[mode]
-        return cautions.group_cautions(grouping, found, plan, *names)
