@@ -22,6 +22,7 @@ from tensorclust_nb.cli import app
 
 DATA = Path(__file__).parent / "data"
 INTERFACE, RESULTS = DATA / "release_interface.json", DATA / "format_1_results.npz"
+INTERFACE_0_2 = DATA / "release_interface_0_2.json"
 PARTITIONERS = ("fused_orth_als", "cp_kmeans", "dtc", "tbm", "mcam")
 FINDERS = ("msc", "msc_dbscan", "block_pursuit", "tensor_biclustering")
 BLOCK = tc.datasets.make_planted_blocks((14, 12, 10), 4, 60, random_state=0)
@@ -208,14 +209,18 @@ def record():
         arrays |= {f"{name}/{key}": value for key, value in results(load(name), X)}
     if not RESULTS.exists():
         np.savez_compressed(RESULTS, **arrays)
-    if not INTERFACE.exists():
+    record_interface(INTERFACE)
+
+
+def record_interface(path):
+    if not path.exists():
         sections = (
             f' "{title}": {{\n'
             + ",\n".join(f'  "{k}": {json.dumps(v)}' for k, v in entries.items())
             + "\n }"
             for title, entries in interface().items()
         )
-        INTERFACE.write_text("{\n" + ",\n".join(sections) + "\n}\n", "utf-8")
+        path.write_text("{\n" + ",\n".join(sections) + "\n}\n", "utf-8")
 
 
 if __name__ == "__main__":

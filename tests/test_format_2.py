@@ -62,3 +62,4 @@ def record():
 
 if __name__ == "__main__":
     record()
+    release.record_interface(release.INTERFACE_0_2)

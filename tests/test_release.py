@@ -1,4 +1,4 @@
-"""Programs and files from release 0.1.0 keep working. Additions are allowed."""
+"""Programs and files from every release keep working. Additions are allowed."""
 
 import json
 from functools import reduce
@@ -19,6 +19,7 @@ import tensorclust_nb as tc
 from tensorclust_nb.cli import main
 
 PINNED = json.loads(release.INTERFACE.read_text("utf-8"))
+RELEASES = PINNED, json.loads(release.INTERFACE_0_2.read_text("utf-8"))
 CELLS, TRUTH = planted()
 X = xr.DataArray(
     CELLS, {"site": [f"s{i:02}" for i in range(12)]}, ["site", "gene", "day"]
@@ -26,9 +27,13 @@ X = xr.DataArray(
 GEOMETRIES = ("euclidean", "cosine", "diffusion", "symmetric", "published", "gaps")
 
 
-@pytest.mark.parametrize("name", PINNED["names"])
-def test_a_public_name_takes_the_same_calls(name):
-    symbol, old = reduce(getattr, name.split("."), tc), PINNED["names"][name]
+def pinned(section):
+    return [pair for pins in RELEASES for pair in pins[section].items()]
+
+
+@pytest.mark.parametrize(("name", "old"), pinned("names"))
+def test_a_public_name_takes_the_same_calls(name, old):
+    symbol = reduce(getattr, name.split("."), tc)
     if not old:
         assert callable(symbol)
         return
@@ -73,18 +78,18 @@ def test_a_fit_and_a_kept_file_have_the_attributes(method):
 )
 def test_what_users_and_selectors_are_handed_keeps_its_fields(section, read):
     objects = read()
-    for key, names in PINNED[section].items():
+    for key, names in pinned(section):
         assert [name for name in names if not hasattr(objects[key], name)] == []
 
 
 def test_the_built_in_plugins_keep_their_names():
-    for kind, names in PINNED["plugins"].items():
+    for kind, names in pinned("plugins"):
         assert set(names) <= set(tc.plugins.available()[kind])
 
 
-@pytest.mark.parametrize("command", PINNED["flags"])
-def test_a_command_keeps_its_flags(command):
-    old, new = PINNED["flags"][command], release.flags()[command]
+@pytest.mark.parametrize(("command", "old"), pinned("flags"))
+def test_a_command_keeps_its_flags(command, old):
+    new = release.flags()[command]
     assert new["arguments"][: len(old["arguments"])] == old["arguments"]
     assert old["options"].items() <= new["options"].items()
 
