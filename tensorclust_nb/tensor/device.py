@@ -7,7 +7,7 @@ __all__ = ['DeviceTensor', 'move_to']
 
 # %% ../../nbs/api/tensor/device.ipynb #d29db2b5
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
@@ -35,6 +35,10 @@ def _working_on(array: Any) -> AbstractContextManager[Any]:
 
 
 def _rounds_products(array: Any) -> bool:
+    if is_torch_array(array):  # On a CPU it rounds only some shapes of product.
+        with suppress(RuntimeError):  # It refuses to say if set for each back end.
+            if import_module("torch").get_float32_matmul_precision() != "highest":
+                return True
     xp, side = namespace(array), 128  # Smaller products may skip the matrix units.
     cells = beside(array, np.full((side, side), 1 + 2.0**-22), xp.float32)
     return bool(xp.any(cells @ beside(cells, np.eye(side)) != cells))
