@@ -73,6 +73,12 @@ def test_the_worst_cells_are_named_and_the_factors_still_fit_them():
     assert "outliers clipped" in str(model)
 
 
+def test_features_in_other_units_are_no_outliers_when_they_are_clustered_too():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, [0.1, 2, 1], (100, 1, 3)) * rng.lognormal(0, 0.1, (100, 12, 3))
+    assert not any("outlying" in w for w in tc.cluster(X * [50, 1e7, 1e3]).warnings_)
+
+
 def test_a_fibre_of_one_code_is_named_and_a_large_item_is_not():
     X, _ = clean(np.random.default_rng(0))
     coded = X.copy()

@@ -54,8 +54,13 @@ def model_cautions(outcome: Outcome, plan: Plan) -> Iterator[str]:
 def outlier_cautions(
     groupings: Sequence[Grouping], item_names: Sequence[Array | None]
 ) -> Iterator[str]:
-    """Yield one message that names the worst outlying cells, if any mode met some."""
-    views: Views = max((g.survey.views for g in groupings), key=lambda v: v.n_outliers)
+    """Yield one message that names the worst outlying cells, if there are any."""
+
+    def standing(views: Views) -> tuple[bool, int]:
+        # Among the most items it is clearest what an ordinary cell is.
+        return not views.all[0].is_model, len(views.all[0].rows)
+
+    views = max((grouping.survey.views for grouping in groupings), key=standing)
     worst = []
     for index, value in views.outliers.items():
         pairs = zip(index, item_names, strict=True)
