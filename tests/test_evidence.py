@@ -99,3 +99,9 @@ def test_the_liver_cohorts_count_holds_or_is_called_unsettled():
     counts = [model.n_clusters_[0] for model in fits]
     is_steady = np.bincount(counts).max() >= 8
     assert is_steady or all("not settled" in str(model) for model in fits)
+
+
+def test_two_groups_of_binary_slices_are_not_taken_for_one_factor():
+    rng, truth = np.random.default_rng(0), np.arange(60) % 2
+    X = rng.normal(size=(2, 12, 10))[truth] + rng.normal(size=(60, 12, 10)) / 2 > 0
+    assert tc.cluster(X, modes=0, n_resamples=0).group_p_values_[0] < 0.01

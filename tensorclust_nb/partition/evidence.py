@@ -61,7 +61,13 @@ def _loadings(cells: Array, counts: Array) -> Array:
         rows, axes = principal_axes(matrix, DIMENSIONS)
         loadings = (axes * rows.std(axis=0))[:, : signal_rank(matrix, rows)[0]]
     sizes = np.linalg.norm(loadings, axis=1, keepdims=True)
-    return loadings / np.maximum(kept**0.5, sizes)
+    # Two repeated values make two modes, once factors hold half of the variance.
+    ends = [
+        (cells == end.reduce(cells, 1)[:, None]).sum(1) for end in (np.fmin, np.fmax)
+    ]
+    is_binary = (sum(ends) == counts[:, 0]) & (np.minimum(*ends) > 1)
+    room = np.where(is_binary, 0.5, 1)[:, None]
+    return loadings / np.maximum(kept**0.5, sizes / room**0.5)
 
 
 def copula(slices: Array) -> Callable[[np.random.Generator], Array]:
