@@ -139,6 +139,7 @@ def test_events_are_counted_by_time(read, form, width):
     X = read(LOG.assign(time=LOG.time.dt.strftime(form)), bins={"time": width})
     times = LOG.time.dt
     starts = times.to_period("M").dt.start_time if width == "1M" else times.floor(width)
+    starts = starts.dt.as_unit("s")
     expected = LOG.assign(time=starts).value_counts().to_xarray().fillna(0)
     xr.testing.assert_equal(X, expected.sortby(list(LOG)))
 

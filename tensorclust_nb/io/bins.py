@@ -20,11 +20,8 @@ from .names import as_dates
 
 # %% ../../nbs/api/io/bins.ipynb #4a336121
 def _floor_numbers(numbers: Array, width: Any) -> Array:
-    if (
-        isinstance(width, bool)
-        or not isinstance(width, Real)
-        or not 0 < float(width) < np.inf
-    ):
+    is_number = isinstance(width, Real) and not isinstance(width, bool)
+    if not (is_number and 0 < width < np.inf):
         raise ValueError(
             f"it holds numbers, so the width must be a number above 0, in their unit "
             f"(3600 for an hour of seconds); got {width!r}"
@@ -35,40 +32,39 @@ def _floor_numbers(numbers: Array, width: Any) -> Array:
 
 
 def _floor_times(times: Array, width: Any) -> Array:
-    index, text = pd.DatetimeIndex(times), str(width).strip()
+    index, text = pd.Index(times), str(width).strip()
     if re.fullmatch(r"[\d. ]*m", text):
         raise ValueError(f'write "min" for minutes or "M" for months; got {width!r}')
     units = r"(W|M|Q|Y)[SE]?|(w)(?:eeks?)?|(m)onths?|(q)(?:uarters?)?|(y)(?:ears?)?"
-    if calendar := re.fullmatch(rf"([1-9]\d*)? ?(?:{units})", text):
+    calendar = re.fullmatch(rf"([1-9]\d*)? ?(?:{units})", text)
+    if calendar and times.dtype.kind == "M":
         n, unit = int(calendar[1] or 1), calendar[calendar.lastindex or 0].upper()
         periods = index.to_period(unit).asi8 // n * n
         return pd.PeriodIndex.from_ordinals(periods, freq=unit).start_time.to_numpy()
     if not re.search("[a-zA-Z:]", text):
         raise ValueError(
-            f'it holds dates, so the width needs a unit, as in "1h", "7D" or "1M"; '
+            f'it holds times, so the width needs a unit, as in "1h", "7D" or "1M"; '
             f"got {width!r}"
         )
-    step = pd.Timedelta(
-        re.sub(r"^(?=\D)", "1", re.sub(r"d$", "D", text)).replace("H", "h")
-    )
-    if not step > pd.Timedelta(0):
+    text = re.sub(r"^(?=\D)", "1", re.sub(r"d$", "D", text)).replace("H", "h")
+    if not (step := pd.Timedelta(text)) > pd.Timedelta(0):
         raise ValueError(f"the width must be above 0; got {width!r}")
     return index.floor(step).to_numpy()
 
 
 def _floor_to_edges(points: Array, given: Any) -> Array:
     """Return each point's edge, or NaN. The last bin holds its end too."""
-    is_time = points.dtype.kind == "M"
-    edges = pd.Index(given).astype(str if is_time else np.float64)
-    if is_time:
+    kind = points.dtype.kind
+    edges = pd.Index(given).astype(str if kind in "Mm" else np.float64)
+    edges = pd.to_timedelta(edges) if kind == "m" else edges
+    if kind == "M":
         edges = pd.to_datetime(edges, format="ISO8601", utc=True).tz_localize(None)
     if len(edges) < 2 or not (edges.is_monotonic_increasing and edges.is_unique):
         raise ValueError(f"edges must be two or more, and rise; got {given!r}")
     ends = edges.to_numpy()
     starts = ends[np.searchsorted(ends[:-1], points, side="right") - 1]
-    return (
-        pd.Series(starts).where((points >= ends[0]) & (points <= ends[-1])).to_numpy()
-    )
+    is_inside = (points >= ends[0]) & (points <= ends[-1])
+    return pd.Series(starts).where(is_inside).to_numpy()
 
 # %% ../../nbs/api/io/bins.ipynb #c9200b2b
 def _points(column: Column, decimal: str | None, likely: str | None) -> Array:
@@ -79,10 +75,10 @@ def _points(column: Column, decimal: str | None, likely: str | None) -> Array:
         return column.times
     if not column.best[1].any() or not (dates := list(as_dates(column.levels))):
         numbers = np.empty(len(column.levels))
-        if column.is_numeric:
+        if column.has_numbers:
             mark = decimal or decimal_mark([column], likely)
             numbers[column.codes] = as_values(column, mark)
-        wrong = np.isnan(numbers) if column.is_numeric else column.best[1]
+        wrong = np.isnan(numbers) if column.has_numbers else column.best[1]
         if wrong.any():
             raise ValueError(
                 "it needs numbers, or dates such as 2024-01-31 09:30. "
@@ -90,19 +86,15 @@ def _points(column: Column, decimal: str | None, likely: str | None) -> Array:
             )
         return numbers
     if any((other != dates[0]).any() for other in dates):
-        raise ValueError(
-            "the day or the month may come first. Write dates as 2024-01-31"
-        )
+        raise ValueError("the day or the month may come first. Write 2024-01-31")
     return dates[0]
 
 # %% ../../nbs/api/io/bins.ipynb #3d8f1395
-def binned(
-    column: Column, bins: Any, decimal: str | None, likely: str | None
-) -> Column:
+def binned(column: Column, bins: Any, mark: str | None, likely: str | None) -> Column:
     """Return the start of each row's bin; it is empty outside the edges."""
     try:
-        points = _points(column, decimal, likely)
-        floor = _floor_times if points.dtype.kind == "M" else _floor_numbers
+        points = _points(column, mark, likely)
+        floor = _floor_times if points.dtype.kind in "Mm" else _floor_numbers
         starts = (_floor_to_edges if np.ndim(bins) else floor)(points, bins)
     except ValueError as error:
         cause = str(error).rstrip(".")
@@ -112,7 +104,5 @@ def binned(
     if cut.blank.all():
         raise ValueError(f"bins=: no entry of {column.name!r} lies within the edges.")
     if outside := int(cut.blank.sum()):
-        caution(
-            f"{outside:,} rows are left out: {column.name!r} lies outside the edges."
-        )
+        caution(f"{outside:,} rows are left out: {column.name!r} is outside the edges.")
     return cut

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from ..contracts import Array
+from ..results.names import as_text
 
 # %% ../../nbs/api/io/columns.ipynb #9e89451f
 MISSING = {
@@ -65,23 +66,24 @@ def tidy(cell: Any) -> Any:
     """Return a number as it is, and text without stray or invisible characters."""
     if isinstance(cell, float | Real):
         return cell if cell == cell else ""
-    if not isinstance(cell, str) and pd.isna(cell) is True:
-        return ""
-    text = str(cell)
+    text = cell if isinstance(cell, str) else as_text(np.array([cell], object))[0]
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     return " ".join(text.split()).removesuffix(" 00:00:00")
 
 # %% ../../nbs/api/io/columns.ipynb #028a2789
 def _as_times(levels: Array) -> Array | None:
-    """Read ISO dates and times. Those with a zone become UTC."""
-    day = re.compile(r"[12]\d{3}-\d\d-\d\d", re.ASCII)
-    if all(isinstance(level, str) and day.match(level) for level in levels):
-        with suppress(ValueError):  # 30 February
+    """Read ISO dates, in UTC if they have a zone, or durations in pandas' spelling."""
+    with suppress(ValueError):  # 30 February
+        if all(re.match(r"[12]\d{3}-\d\d-\d\d", str(v), re.ASCII) for v in levels):
             times = pd.to_datetime(levels, format="ISO8601", utc=True, cache=False)
             exact = times.tz_localize(None).to_numpy()
-            seconds = exact.astype("datetime64[s]")
-            return seconds if (seconds == exact).all() else exact
+        elif all(re.fullmatch(r"-?\d+ days( [+\d:.]+)?", str(v)) for v in levels):
+            exact = pd.to_timedelta(levels).to_numpy()
+        else:
+            return None
+        seconds = exact.astype(f"{exact.dtype.kind}8[s]")
+        return seconds if (seconds == exact).all() else exact
     return None
 
 
@@ -111,6 +113,7 @@ class Column:
 
     `marks` are the decimal marks that it may have. If its numbers have lost their
     spelling, `source` is its position in the file. `order` is one that the file states.
+    It `is_typed` if the file states its type, and `is_name` if its digits are names.
     """
 
     name: str
@@ -120,26 +123,25 @@ class Column:
     marks: str = ".,"
     source: int | None = None
     order: Sequence[str] = ()
+    is_typed: bool = False
+    is_name: bool = False
 
     @classmethod
     def of(cls, name: str, cells: Any, rows: Array) -> "Column":
         """Build a column from its cells."""
         cells = np.array(cells, dtype=object) if isinstance(cells, list) else cells
         codes, levels = pd.factorize(cells, use_na_sentinel=False)
-        if isinstance(levels.dtype, np.dtype) and levels.dtype.kind in "iuf":
-            numbers = np.array(levels)
-            if numbers.dtype.kind == "f":  # R's NA is a NaN that sets off warnings.
-                numbers[pd.isna(numbers)] = np.nan
-            return cls(name, codes, numbers, rows)
-        return cls(name, codes, np.array(levels.tolist(), object), rows).mapped(tidy)
+        if levels.dtype.kind in "iuf":  # R's NA is a NaN that sets off warnings.
+            return cls(name, codes, pd.Series(levels).where(pd.notna).to_numpy(), rows)
+        levels = np.where(pd.isna(levels), "", np.array(levels.tolist(), object))
+        return cls(name, codes, levels, rows).mapped(tidy)
 
     def mapped(self, change: Callable[[Any], Any]) -> "Column":
         """Return the column with every level changed, and equal ones merged."""
         levels = np.array([change(level) for level in self.levels], dtype=object)
-        if (levels == self.levels).all():
-            return self
         merged, levels = pd.factorize(levels)
-        return replace(self, codes=merged[self.codes], levels=levels)
+        codes = self.codes if len(levels) == len(merged) else merged[self.codes]
+        return replace(self, codes=codes, levels=levels)
 
     def take(self, kept: Array) -> "Column":
         """Return the rows that a mask keeps."""
@@ -147,15 +149,20 @@ class Column:
             return self
         codes, used = self.codes[kept], np.zeros(len(self.levels), dtype=bool)
         used[codes] = True
-        codes = (used.cumsum() - 1)[codes]
-        return replace(
-            self, codes=codes, levels=self.levels[used], rows=self.rows[kept]
-        )
+        codes, levels = (used.cumsum() - 1)[codes], self.levels[used]
+        return replace(self, codes=codes, levels=levels, rows=self.rows[kept])
 
     @cached_property
     def times(self) -> Array | None:
-        """The levels as dates, if all are written as 2024-01-31, with any time."""
+        """The levels as dates or durations, if all are written as such."""
         return _as_times(self.levels) if len(self.levels) else None
+
+    @cached_property
+    def typed(self) -> Array | None:
+        """The levels as times, or else in the type that the file states."""
+        if self.times is None and self.is_typed:
+            return pd.Series(self.levels).infer_objects().to_numpy()
+        return self.times
 
     @cached_property
     def readings(self) -> dict[str, tuple[Array, Array]]:
@@ -171,12 +178,17 @@ class Column:
         return min(self.readings.values(), key=lambda reading: int(reading[1].sum()))
 
     @cached_property
-    def is_numeric(self) -> bool:
+    def has_numbers(self) -> bool:
         """Whether more rows hold numbers than text."""
         numbers, is_text = self.best
         if not is_text.any() or np.isnan(numbers).all():
             return not is_text.any()
         return bool(np.isfinite(numbers)[self.codes].sum() >= is_text[self.codes].sum())
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it may hold values."""
+        return not self.is_name and self.has_numbers
 
     @cached_property
     def has_fractions(self) -> bool:

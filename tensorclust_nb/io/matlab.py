@@ -15,7 +15,7 @@ import numpy as np
 import xarray as xr
 from scipy.io import loadmat
 from scipy.io.matlab import matfile_version
-from scipy.sparse import csc_array, issparse
+from scipy.sparse import coo_array, csc_array, issparse
 
 from ..contracts import optional_module
 from ..tensor.coordinates import assemble
@@ -24,18 +24,14 @@ from ..tensor.inputs import distinct_names
 # %% ../../nbs/api/io/matlab.ipynb #9e3c7ca8
 def _from_cells(cells: list[Any]) -> Any:
     if cells and all(map(issparse, cells)) and len({cell.shape for cell in cells}) == 1:
-        listed = [cell.tocoo() for cell in cells]
-        at = np.hstack([[*c.coords, np.full(c.nnz, k)] for k, c in enumerate(listed)])
-        values = np.concatenate([cell.data for cell in listed])
+        at = np.hstack([[*c.coords, np.full(c.nnz, k)] for k, c in enumerate(cells)])
+        values = np.concatenate([cell.data for cell in cells])
         return assemble(list(at), values, (*cells[0].shape, len(cells)), 0.0)
     cells = [cell.toarray() if issparse(cell) else cell for cell in cells]
     arrays = cells and all(isinstance(cell, np.ndarray) for cell in cells)
     if arrays and all(cell.dtype.kind == "U" and cell.size <= 1 for cell in cells):
         return np.array(["".join(cell.ravel()) for cell in cells])
-    if (
-        arrays
-        and len({(cell.shape, cell.dtype.kind in "biufc") for cell in cells}) == 1
-    ):
+    if arrays and len({(c.shape, c.dtype.kind in "biufc") for c in cells}) == 1:
         stacked = np.stack(cells, axis=-1) if len(cells) > 1 else cells[0]
         return stacked.ravel() if cells[0].size == 1 else stacked
     return {str(k): cell for k, cell in enumerate(cells, start=1)}
@@ -60,21 +56,16 @@ def _from_dataset(fields: Any, include: str) -> dict[str, Any]:
 # %% ../../nbs/api/io/matlab.ipynb #d43a6d8a
 def _from_scipy(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
-        return value if issparse(value) else None
+        return coo_array(value) if issparse(value) else None
     fields = set(value.dtype.names or ())
     include = fields & {"includ", "include"}
-    if (
-        include
-        and {"data", "label", "axisscale", "title"} <= fields
-        and value.size == 1
-    ):
+    is_dataset = include and {"data", "label", "axisscale", "title"} <= fields
+    if is_dataset and value.size == 1:
         return _from_dataset(value.flat[0], include.pop())
     if value.dtype.names and value.size == 1:
         return {name: _from_scipy(value.flat[0][name]) for name in value.dtype.names}
     if value.dtype.names:
-        return {
-            str(k + 1): _from_scipy(value.ravel()[k : k + 1]) for k in range(value.size)
-        }
+        return {str(k): _from_scipy(v) for k, v in enumerate(value.reshape(-1, 1), 1)}
     if value.dtype == object:
         return _from_cells([_from_scipy(cell) for cell in value.ravel(order="F")])
     return np.char.strip(value) if value.dtype.kind == "U" else value
@@ -86,7 +77,8 @@ _CSC = (("data", float), ("ir", int), ("jc", int))
 def _from_hdf5(node: Any) -> Any:
     if "MATLAB_sparse" in node.attrs:
         parts = tuple(np.asarray(node.get(name, []), kind) for name, kind in _CSC)
-        return csc_array(parts, (int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1))
+        shape = int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
+        return csc_array(parts, shape).tocoo()
     if hasattr(node, "keys"):
         return {name: _from_hdf5(node[name]) for name in node if name[0] != "#"}
     if node.attrs.get("MATLAB_empty"):
@@ -120,9 +112,8 @@ def read_matlab(path: Path) -> dict[str, Any]:
     """Return a file's variables as a nested dict."""
     with path.open("rb") as file:
         if matfile_version(file)[0] < 2:
-            content = {
-                k: _from_scipy(v) for k, v in loadmat(file).items() if k[0] != "_"
-            }
+            found = loadmat(file).items()
+            content = {k: _from_scipy(v) for k, v in found if k[0] != "_"}
         else:
             with optional_module("h5py", "io").File(path, "r") as hdf5:
                 content = _from_hdf5(hdf5)

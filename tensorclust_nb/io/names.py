@@ -45,6 +45,8 @@ def as_dates(names: Any) -> Iterator[Array]:
 
 # %% ../../nbs/api/io/names.ipynb #0541fb76
 def _in_time_order(column: str, names: pd.Index) -> pd.Index:
+    if names.str.fullmatch(r"-?\d+(\.\d+)? ?(s|sec|min|h|hr|hours?|d|days?)").all():
+        return names[pd.to_timedelta(names.str.replace("d", "D")).argsort()]
     orders = {tuple(np.argsort(dates, kind="stable")) for dates in as_dates(names)}
     if len(orders) > 1:
         caution(
@@ -89,14 +91,6 @@ def check_spelling(column: str, names: pd.Index) -> pd.Index:
         )
     return skeletons
 
-
-def _check_names(column: str, names: pd.Index) -> None:
-    if len(totals := names[check_spelling(column, names).isin(_TOTALS)]):
-        caution(
-            f"{totals[0]!r} was read as an item of {column!r}. If it adds up the other "
-            "items, remove it from the file."
-        )
-
 # %% ../../nbs/api/io/names.ipynb #6cfc5019
 def as_items(column: Column) -> tuple[Array, Array]:
     """Return the sorted names, and each row's position among them."""
@@ -106,13 +100,17 @@ def as_items(column: Column) -> tuple[Array, Array]:
             f"{column.name!r}. Fill it in, or remove the row if it gives totals or "
             "units, or choose other columns with modes=."
         )
-    typed = _as_numbers(column) if column.times is None else column.times
-    if typed is not None:
+    typed = _as_numbers(column) if column.typed is None else column.typed
+    if typed is not None and typed.dtype != object:
         names, positions = np.unique(typed, return_inverse=True)
         return names, positions[column.codes]
     spelt = [str(level) for level in column.levels]
     index = pd.Index(sorted(set(spelt), key=natural), dtype=object)
     stated = pd.Index(column.order, dtype=object).intersection(index, sort=False)
     index = stated if len(stated) == len(index) else _in_time_order(column.name, index)
-    _check_names(column.name, index)
+    if len(totals := index[check_spelling(column.name, index).isin(_TOTALS)]):
+        caution(
+            f"{totals[0]!r} was read as an item of {column.name!r}. If it adds up the "
+            "other items, remove it from the file."
+        )
     return index.to_numpy(), index.get_indexer(spelt)[column.codes]

@@ -15,12 +15,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.sparse import csc_array, triu
 
 from ..contracts import optional_module
+from .arrays import from_sparse
 from ..tensor.inputs import distinct_names
 
 # %% ../../nbs/api/io/r.ipynb #d1da3e7d
-_DATES = {
+def _integer64(bits: Any, _: Any = None) -> Any:
+    numbers = np.asarray(bits).view(np.int64)
+    gaps = numbers == -(2**63)
+    is_column = numbers.ndim == 1  # rdata would cut a NumPy column to 32 bits.
+    return (pd.arrays.IntegerArray if is_column else np.ma.array)(numbers, mask=gaps)
+
+
+_SPARSE = {"dgCMatrix", "dsCMatrix"}
+_CLASSES = {
+    "integer64": _integer64,
     "Date": lambda days, _: pd.to_datetime(np.ma.filled(days * 1.0, np.nan), unit="D"),
     "POSIXct": lambda seconds, _: pd.to_datetime(np.asarray(seconds), unit="s"),
 }
@@ -34,19 +45,35 @@ def _pairs(node: Any, convert: Callable[[Any], Any]) -> Iterator[tuple[str, Any]
         node = node.value[1]
 
 
+def _cells(node: Any, attrs: dict[str, Any], classes: set[str], convert: Any) -> Any:
+    if classes & _SPARSE:
+        x, i, p, shape = (convert(attrs[slot]) for slot in ("x", "i", "p", "Dim"))
+        a = csc_array((x, i, p), tuple(shape))
+        # Of a symmetric matrix, one triangle is stored.
+        return from_sparse(a + triu(a, 1).T + triu(a.T, 1) if "uplo" in attrs else a)
+    cells = np.reshape(node.value, convert(attrs["dim"]), order="F")
+    if "integer64" in classes:
+        return _integer64(cells)
+    # R's NA is a signalling NaN, at which NumPy would warn.
+    return np.where(np.isnan(cells), np.nan, cells) if cells.dtype == float else cells
+
+
 def _from_r(node: Any, convert: Callable[[Any], Any]) -> Any:
     kind, attrs = node.info.type.name, dict(_pairs(node.attributes, convert))
-    if kind in ("LGL", "INT", "REAL") and "dimnames" in attrs:
-        cells = np.reshape(node.value, convert(attrs["dim"]), order="F")
-        if kind == "REAL":  # R's NA is a signalling NaN, at which NumPy would warn.
-            cells = np.where(np.isnan(cells), np.nan, cells)
-        about = dict(_pairs(attrs["dimnames"].attributes, convert))
+    classes = set(convert(attrs["class"]) if "class" in attrs else ())
+    dimnames = attrs.get("Dimnames" if classes & _SPARSE else "dimnames")
+    if dimnames and (kind in ("LGL", "INT", "REAL") or classes & _SPARSE):
+        cells = _cells(node, attrs, classes, convert)
+        about = dict(_pairs(dimnames.attributes, convert))
         modes = [f"dim_{k}" for k in range(cells.ndim)]
         dims = distinct_names(convert(about["names"]) if "names" in about else modes)
-        names = zip(dims, map(convert, attrs["dimnames"].value), strict=True)
+        names = zip(dims, map(convert, dimnames.value), strict=True)
         return xr.DataArray(cells, {d: v for d, v in names if v is not None}, dims)
-    is_frame = "class" in attrs and "data.frame" in convert(attrs["class"])
-    if is_frame or kind in ("LGL", "INT", "REAL", "CPLX", "STR"):
+    if "data.frame" in classes:
+        frame = convert(node)
+        is_unnamed = isinstance(frame.index, pd.RangeIndex)  # R counts from 1.
+        return frame.reset_index(drop=True) if is_unnamed else frame
+    if kind in ("LGL", "INT", "REAL", "CPLX", "STR"):
         return convert(node)
     if kind == "S4" and {"num_modes", "data"} <= set(attrs):  # rTensor
         return _from_r(attrs["data"], convert)
@@ -64,9 +91,8 @@ def read_r(path: Path) -> dict[str, Any]:
     rdata = optional_module("rdata", "io")
     with warnings.catch_warnings(action="ignore"):  # about classes read as plain lists
         parsed = rdata.parser.parse_file(path)
-        converter = rdata.conversion.SimpleConverter(
-            {**rdata.conversion.DEFAULT_CLASS_MAP, **_DATES},
-            default_encoding=parsed.extra.encoding,
-        )
+        classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **_CLASSES}
+        encoding = parsed.extra.encoding
+        converter = rdata.conversion.SimpleConverter(classes, default_encoding=encoding)
         content = _from_r(parsed.object, converter.convert)
     return {path.stem: content} if path.suffix.lower() == ".rds" else content

@@ -6,12 +6,11 @@
 __all__ = ['read_tensor']
 
 # %% ../../nbs/api/io/read.ipynb #bdcd4179
-import glob
 import os
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,14 +39,8 @@ _ARRAY_READERS: dict[str, Callable[[Path], dict[str, Any]]] = {
 _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _FOR_CELLS = {"layout", "aggregate", "absent", "sparse"}
-_FOR_TABLES = _FOR_CELLS | {
-    "values",
-    "decimal",
-    "bins",
-    "nodes",
-    "undirected",
-    "covariates",
-}
+_FOR_ROLES = {"bins", "nodes", "undirected", "covariates"}
+_FOR_TABLES = _FOR_CELLS | _FOR_ROLES | {"values", "decimal"}
 # The options that mean something for each kind of file, besides `modes`.
 _OPTIONS = {
     **dict.fromkeys(_TEXT, _FOR_TABLES | {"header", "encoding"}),
@@ -80,8 +73,7 @@ _UNSUPPORTED = (LookupError, TypeError, AttributeError, AssertionError, RuntimeE
 
 
 def _diagnosis(path: Path, error: Exception) -> str:
-    starts = _STARTS.get(path.suffix.lower()) if path.is_file() else None
-    if starts:
+    if starts := path.is_file() and _STARTS.get(path.suffix.lower()):
         with path.open("rb") as file:
             if not file.read(8).startswith(starts):
                 return f"It has a password, or is not a {path.suffix} file"
@@ -104,21 +96,13 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 # %% ../../nbs/api/io/read.ipynb #534acd35
-def _sheets(
-    path: Path, sheet: str | None, header: int | None
-) -> dict[str, sheets.Table]:
+def _sheets(path: Path, sheet: str | None, header: int | None) -> dict[str, Any]:
     book, unsaved = read_workbook(path)
-    tables = [
-        name
-        for name, rows in book.items()
-        if sum(len(row) - row.count("") > 2 for _, row in rows) > 2
-    ] or list(book)
+    full = {n: sum(len(r) - r.count("") > 2 for _, r in book[n]) for n in book}
+    tables = [name for name in book if full[name] > 2] or list(book)
     chosen = [sheet] if sheet in book else tables
-    if (
-        sheet not in (None, "all", *book)
-        or not chosen
-        or (sheet != "all" and chosen[1:])
-    ):
+    is_clear = len(chosen) == 1 or (chosen and sheet == "all")
+    if sheet not in (None, "all", *book) or not is_clear:
         raise ValueError(
             f'Pass sheet= with one of {tables}, or sheet="all" to stack them as a mode.'
         )
@@ -166,24 +150,37 @@ def _check_options(options: _Options, useful: Any, what: str) -> None:
             raise ValueError(f"{name}= does not apply to {what}.")
 
 # %% ../../nbs/api/io/read.ipynb #7433ffd3
+def _parquet(files: list[Path]) -> sheets.Table:
+    schema = optional_module("pyarrow.parquet", "io").read_schema
+    columns = [{n for n in schema(f).names if n[:2] != "__"} for f in files]
+    for file, own in zip(files, columns, strict=True):
+        if own != columns[0]:  # Arrow would drop those that the first part lacks.
+            raise ValueError(f"{file.name} and {files[0].name} have different columns.")
+    hive = optional_module("pyarrow.dataset", "io").HivePartitioning.discover()
+    frame = pd.read_parquet(files, partitioning=hive if files[1:] else None)
+    table = sheets.from_frame(frame)
+    for column in table.columns:  # Partitions are named by their folders.
+        column.is_name |= column.name not in columns[0]
+    table.notes += [f"{len(files):,} parts of one table"] * (len(files) > 1)
+    return table
+
+
 def _table(path: Path, options: _Options) -> sheets.Table:
     """Return the one table of a file."""
     suffix = _kind(path, options)
     if suffix in _TEXT:
-        return text.read_delimited(
-            path, options.header, options.encoding, options.decimal
-        )
+        how = options.header, options.encoding, options.decimal
+        return text.read_delimited(path, *how)
     if suffix in _WORKBOOKS:
         return next(iter(_sheets(path, None, None).values()))
     if suffix == ".parquet":
-        optional_module("pyarrow", "io")
-        return sheets.from_frame(pd.read_parquet(path))
+        found = folders.contents(path)
+        return _parquet(folders.samples(found, [suffix]) if found else [path])
     content = arrays.flatten(read_r(path)) if suffix in _R else ()
     frames = [frame for _, frame in content if isinstance(frame, pd.DataFrame)]
     if len(frames) != 1:
         raise ValueError(f"It must hold one table, and has {len(frames)}.")
-    is_named = frames[0].index.dtype.kind not in "iu"
-    return sheets.from_frame(frames[0].rename_axis("row" if is_named else None))
+    return sheets.from_frame(frames[0])
 
 
 def _read_file(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
@@ -205,12 +202,25 @@ def _read_file(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
     return _named(arrays.labelled_array(content, name), options.modes), np.nan
 
 # %% ../../nbs/api/io/read.ipynb #e25ae17a
+def _read_dataset(files: list[Path], options: _Options) -> tuple[xr.DataArray, float]:
+    with _reading(Path(os.path.commonpath(files))):
+        _kind(files[0], options)
+        return table_to_tensor(_parquet(files), options)
+
+
 def _read_files(files: list[Path], options: _Options) -> tuple[xr.DataArray, float]:
+    is_parquet = all(f.suffix.lower() == ".parquet" and f.is_file() for f in files)
+    if is_parquet and folders.is_dataset(files):
+        return _read_dataset(files, options)
     parts, fills = {}, []
     for name, file in zip(folders.item_names(files), files, strict=True):
         with _reading(file):
             parts[name], absent = _read_file(file, options)
         fills.append(absent)
+    if is_parquet and files[1:] and np.isnan(fills).all():
+        cells = pd.concat([X.to_series().dropna() for X in parts.values()]).index
+        if cells.is_unique:
+            return _read_dataset(files, options)
     if len(set(map(str, fills))) > 1:
         raise ValueError("Some of the files list events, and others values.")
     X = folders.stack_parts(parts, "file", fills[0], options.sparse)
@@ -244,18 +254,13 @@ def _read(path: Any, options: _Options, apart: list[Path]) -> xr.DataArray:
         if not (files := [_existing(file) for file in path]):
             raise ValueError("The list of files is empty.")
         return _read_files(files, options)[0]
-    file = Path(path).expanduser().absolute()
-    matches = (
-        [] if file.exists() else glob.glob(os.path.expanduser(path), recursive=True)
-    )
-    file = file if matches else _existing(path)
+    found = folders.contents(path)
+    file = Path(path).expanduser().absolute() if found else _existing(path)
     with _reading(file):
-        if not matches and (file.suffix.lower() == ".zarr" or not file.is_dir()):
+        if file.is_file() or (file.is_dir() and file.suffix.lower() == ".zarr"):
             return _read_file(file, options)[0]
-        found = (Path(match).absolute() for match in matches or file.iterdir())
-        files = folders.samples(
-            (f for f in found if f.resolve() not in apart), _OPTIONS
-        )
+        found = [f for f in found if f.resolve() not in apart]
+        files = folders.samples(found, _OPTIONS)
     return _read_files(files, options)[0]
 
 
@@ -350,30 +355,13 @@ def read_tensor(
         raise ValueError(f'bins must be a dict such as {{"day": 7}}; got {bins!r}.')
     if undirected and nodes is None:
         raise ValueError("undirected= needs nodes=, the two columns of an edge list.")
-    options = _Options(
-        modes=modes,
-        values=values,
-        layout=layout,
-        decimal=decimal,
-        aggregate=aggregate,
-        absent=absent,
-        sparse=sparse,
-        bins=bins,
-        nodes=nodes,
-        undirected=undirected,
-        covariates=covariates,
-        variable=variable,
-        sheet=sheet,
-        header=header,
-        encoding=encoding,
-    )
+    given = locals()
+    options = _Options(**{field.name: given[field.name] for field in fields(_Options)})
     if metadata is None:
         return _read(path, options, [])
     if isinstance(metadata, pd.DataFrame | pd.Series):
-        frame = pd.DataFrame(metadata)
-        if frame.index.names == [None] and not isinstance(frame.index, pd.RangeIndex):
-            frame = frame.rename_axis("index")
-        return join_metadata(_read(path, options, []), sheets.from_frame(frame))
+        table = sheets.from_frame(pd.DataFrame(metadata))
+        return join_metadata(_read(path, options, []), table)
     with _reading(file := _existing(metadata)):
         table = _table(file, _Options())
     return join_metadata(_read(path, options, [file.resolve()]), table)

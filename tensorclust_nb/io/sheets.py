@@ -18,6 +18,7 @@ import pandas as pd
 
 from ..contracts import Array
 from .columns import Column, parse_number
+from ..tensor.inputs import distinct_names
 
 # %% ../../nbs/api/io/sheets.ipynb #d8ca5f9d
 Rows: TypeAlias = list[tuple[int, list[Any]]]
@@ -28,6 +29,7 @@ class Table:
     """Columns, whether they had a header, and `notes` on how they were read.
 
     `as_written` returns some of the columns with every cell in its own spelling.
+    `index` has the levels of a data frame's index, if they have no names.
     """
 
     columns: list[Column]
@@ -36,6 +38,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     as_written: Callable[[list[Column]], list[Column]] = list
     across: str = "variable"  # the name of the mode that heads the value columns
+    index: list[Column] = field(default_factory=list)
 
 
 @dataclass
@@ -72,9 +75,7 @@ def find_top(rows: Rows, header: int | None) -> Top:
         if n == header or count >= typical or not _COMMENT.match(str(row[0]))
     ]
     start = header or next(n for n, _, count in kept if count > max(1, typical // 2))
-    body = [
-        (n, row) for n, row, count in kept if n == start or (n > start and count > 1)
-    ]
+    body = [(n, row) for n, row, k in kept if n == start or (n > start and k > 1)]
     if len(body) < 2:
         raise ValueError("It holds no table: there are fewer than two rows.")
     (number, first), below = body[0], [row for _, row in body[1:]]
@@ -164,9 +165,7 @@ def _unpacked(table: Table) -> Table:
         return str(level).split(",")[k].strip()
 
     def unflagged(level: Any) -> Any:
-        return (
-            re.sub(r" [@A-Za-z]{1,4}$", "", level) if isinstance(level, str) else level
-        )
+        return re.sub(r" [@A-Za-z]{1,4}$", "", level) if type(level) is str else level
 
     keys = [replace(key.mapped(partial(part, k)), name=n) for k, n in enumerate(names)]
     columns = [*keys, *(column.mapped(unflagged) for column in values)]
@@ -205,25 +204,35 @@ def from_rows(rows: Rows, header: int | None = None) -> Table:
     top = find_top(rows, header)
     numbers, cells = zip(*(row for row in rows if row[0] >= top.number), strict=True)
     grid, at = np.array(cells, dtype=object).T, np.array(numbers)
-    return build_table(
-        top, [Column.of(f"column_{k}", c, at) for k, c in enumerate(grid)]
-    )
+    columns = [Column.of(f"column_{k}", c, at) for k, c in enumerate(grid)]
+    return build_table(top, columns)
 
 # %% ../../nbs/api/io/sheets.ipynb #dedd4d00
+def _typed(name: str, cells: pd.Series, has_numbers: bool) -> Column:
+    kind = pd.api.types.infer_dtype(cells)
+    cells = cells.astype(float) if kind == "decimal" else cells
+    plain = cells.to_numpy() if cells.dtype.kind in "iuf" else cells
+    column = Column.of(name, plain, np.arange(1, len(cells) + 1))
+    is_code = kind == "string" and has_numbers and "".join(column.levels).isdecimal()
+    if kind == "categorical":
+        order = [str(category) for category in cells.cat.categories]
+        column.order = order if cells.cat.ordered or order != sorted(order) else ()
+    is_name = is_code or kind == "categorical"
+    return replace(column, is_typed="mixed" not in kind, is_name=is_name)
+
+# %% ../../nbs/api/io/sheets.ipynb #1ee10bee
 def from_frame(frame: pd.DataFrame) -> Table:
-    """Return a data frame's columns, with the named levels of its index first."""
-    if any(name is not None for name in frame.index.names):
+    """Return a data frame's columns, after the levels of its index if it names them."""
+    if set(frame.index.names) - {None, "__null_dask_index__"}:
         frame = frame.reset_index()
-    table, rows = Table([]), np.arange(1, len(frame) + 1)
+    table, has_numbers = Table([]), any(kind.kind in "iuf" for kind in frame.dtypes)
     for name, cells in frame.items():
         if cells.dtype == object and cells.map(pd.api.types.is_list_like).any():
             table.notes.append(f"column {name!r} holds lists, and is not used")
-            continue
-        table.columns.append(column := Column.of(str(name), cells, rows))
-        if isinstance(cells.dtype, pd.CategoricalDtype):
-            order = [str(category) for category in cells.cat.categories]
-            if cells.cat.ordered or order != sorted(order):
-                column.order = order
+        else:
+            table.columns.append(_typed(str(name), cells, has_numbers))
     if frame.empty or not table.columns:
         raise ValueError("Its table is empty.")
+    levels = frame.index.set_names(distinct_names(["row"] * frame.index.nlevels))
+    table.index = [_typed(n, c, False) for n, c in levels.to_frame(index=False).items()]
     return table

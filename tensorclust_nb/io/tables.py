@@ -7,9 +7,8 @@ __all__ = ['TableOptions', 'table_to_tensor']
 
 # %% ../../nbs/api/io/tables.ipynb #0e2c18e5
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
@@ -26,6 +25,7 @@ from tensorclust_nb.io.layout import (
     choose_layout,
     combinations,
     describes,
+    needs_index,
     pick,
 )
 from .names import as_items
@@ -51,13 +51,21 @@ class TableOptions:
     covariates: Any = None
 
 # %% ../../nbs/api/io/tables.ipynb #8e51f4c4
-def _as_entries(
-    table: Table, column: Column, modes: list[Column], is_asked: bool
-) -> Column:
-    """Restore the spelling of a column of codes that may become a covariate."""
-    is_kept = is_asked or any(describes(column, mode) for mode in modes)
-    is_code = is_kept and not column.has_fractions
-    return table.as_written([column])[0] if is_code else column
+def _with_index(table: Table, options: TableOptions) -> tuple[Table, TableOptions]:
+    """Make columns of a data frame's index, if it is asked for or needed."""
+    names, given = [c.name for c in table.index], options.modes
+    aside = pick("covariates", options.covariates, table.columns)
+    columns = [c for c in table.columns if c not in aside]
+    if given is not None or options.bins or options.nodes or options.layout == "events":
+        asked = {*np.ravel(given), *(options.bins or ())} - {c.name for c in columns}
+        index = [c for c in table.index if c.name in asked]
+        return replace(table, columns=table.columns + index), options
+    if not (names and columns and needs_index(table.index, columns)):
+        return table, options
+    if combinations(table.index) == len(columns[0].codes):
+        options = replace(options, modes=names)
+    index = [replace(c, is_name=True) for c in table.index]
+    return replace(table, columns=index + table.columns), options
 
 
 def _roles(
@@ -65,45 +73,39 @@ def _roles(
 ) -> tuple[Layout, list[int], list[Column]]:
     """Return the binned layout, the positions of its nodes, and the other columns."""
     bins = options.bins or {}
-    cuts = dict(
-        zip(pick("bins", list(bins), table.columns), bins.values(), strict=True)
-    )
+    continuous = pick("bins", list(bins), table.columns)
+    cuts = dict(zip(continuous, bins.values(), strict=True))
     nodes = pick("nodes", options.nodes, table.columns)
     aside = pick("covariates", options.covariates, table.columns)
     if options.nodes is not None and len(nodes) != 2:
         raise ValueError(f"nodes= must name two columns; got {options.nodes!r}.")
     sure = list(dict.fromkeys([*cuts, *nodes]))
-    layout = choose_layout(
-        table, options.modes, options.values, options.layout, sure, aside
-    )
+    given = options.modes, options.values, options.layout
+    layout = choose_layout(table, *given, sure, aside)
     used = {*layout.modes, *layout.values}
     others = [column for column in table.columns if column not in used]
     plain = iter(table.as_written([c for c in layout.modes if c not in cuts]))
-    others = [_as_entries(table, c, layout.modes, c in aside) for c in others]
-    modes, inside = [], np.ones(len(table.columns[0].rows), dtype=bool)
-    for column in layout.modes:
-        if column in cuts:
-            modes.append(
-                binned(column, cuts[column], options.decimal, table.likely_decimal)
-            )
-            inside &= ~modes[-1].blank
-        else:
-            modes.append(next(plain))
-    modes, values, others = (
-        [c.take(inside) for c in g] for g in (modes, layout.values, others)
-    )
+    for k, c in enumerate(others):  # Codes that become covariates keep their spelling.
+        is_kept = c in aside or any(describes(c, mode) for mode in layout.modes)
+        others[k] = table.as_written([c])[0] if is_kept and not c.has_fractions else c
+    marks = options.decimal, table.likely_decimal
+    cut = {c: binned(c, cuts[c], *marks) for c in layout.modes if c in cuts}
+    modes = [cut[c] if c in cut else next(plain) for c in layout.modes]
+    groups = [modes, layout.values, others]
+    inside = ~np.any([c.blank for c in cut.values()], axis=0)
+    modes, values, others = ([c.take(inside) for c in group] for group in groups)
     return Layout(modes, values), [layout.modes.index(c) for c in nodes], others
 
 
 def _items(modes: list[Column], nodes: list[int]) -> tuple[list[Array], list[Array]]:
     """Return each mode's items, and each row's position among them."""
-    found = {
-        k: as_items(c) for k, c in enumerate(modes) if k not in nodes or c.blank.any()
-    }
+    own = [k for k, c in enumerate(modes) if k not in nodes or c.blank.any()]
+    found = {k: as_items(modes[k]) for k in own}
     if nodes:
         a, b = (modes[k] for k in nodes)
         levels = [*a.levels.tolist(), *b.levels.tolist()]
-        names, positions = as_items(Column.of(a.name, levels, np.arange(len(levels))))
+        both = Column.of(a.name, levels, np.arange(len(levels)))
+        names, positions = as_items(replace(both, is_typed=a.is_typed and b.is_typed))
         found[nodes[0]] = names, positions[a.codes]
         found[nodes[1]] = names, positions[len(a.levels) + b.codes]
     return [found[k][0] for k in sorted(found)], [found[k][1] for k in sorted(found)]
@@ -113,9 +115,7 @@ def _repeat_error(table: Table, modes: list[Column], pair: tuple[int, int]) -> s
     first, second = modes[0].rows[list(pair)]
     cell = ", ".join(f"{c.name} {c.levels[c.codes[pair[0]]]}" for c in modes)
     fault = f"Rows {first} and {second} both give a value for {cell}."
-    cure = (
-        'aggregate="mean" (or sum, median, min, max, first, last) to combine such rows.'
-    )
+    cure = 'aggregate="mean" (or sum, median, min, max, first, last) to combine them.'
     for column in table.columns:
         if column.blank.mean() >= 0.5:
             return (
@@ -140,9 +140,7 @@ def _cells(
         indices[ends[0]], indices[ends[1]] = np.minimum(*pair), np.maximum(*pair)
     if not layout.values:
         if options.aggregate in ("mean", "median"):
-            raise ValueError(
-                "Its rows are events, which have no values for aggregate=."
-            )
+            raise ValueError("Its rows are events, with no values for aggregate=.")
         return combine_repeats(indices, np.ones(n), options.aggregate or "sum")
     decimal = options.decimal or decimal_mark(layout.values, table.likely_decimal)
     read = [as_values(column, decimal) for column in layout.values]
@@ -156,9 +154,8 @@ def _cells(
         if combinations(keys) < n and (rows := first_repeat(directed)):
             raise ValueError(_repeat_error(table, layout.modes, rows))
     if not aggregate and ends:
-        kept = np.flatnonzero(
-            ~pd.DataFrame(np.vstack([*indices, values]).T).duplicated()
-        )
+        is_twin = pd.DataFrame(np.vstack([*indices, values]).T).duplicated()
+        kept = np.flatnonzero(~is_twin)
         indices, values = [index[kept] for index in indices], values[:, kept]
         if rows := first_repeat(indices):
             rows = kept[rows[0]], kept[rows[1]]
@@ -171,14 +168,10 @@ def _cells(
     return indices, values.ravel()
 
 
-def _mirrored(
-    cells: list[Array], values: Array, a: int, b: int
-) -> tuple[list[Array], Array]:
+def _mirrored(cells: list[Array], values: Array, a: int, b: int) -> tuple[Any, Array]:
     apart, swapped = cells[a] != cells[b], list(cells)
     swapped[a], swapped[b] = cells[b], cells[a]
-    both = [
-        np.append(one, other[apart]) for one, other in zip(cells, swapped, strict=True)
-    ]
+    both = [np.append(x, y[apart]) for x, y in zip(cells, swapped, strict=True)]
     return both, np.append(values, values[apart])
 
 
@@ -198,15 +191,10 @@ def _variables(columns: list[Column]) -> Array:
 _NEARLY_EMPTY = 0.2  # Below this share of listed cells, items have little in common.
 
 
-def _varies(column: Column) -> bool:
-    return len(np.unique(column.best[0][~np.isnan(column.best[0])])) > 1
-
-
 def _check_values(layout: Layout) -> None:
     for mode in layout.modes if len(layout.modes) > 1 else []:
-        if names := [
-            c.name for c in layout.values if describes(c, mode) and _varies(c)
-        ]:
+        constant = (c for c in layout.values if describes(c, mode))
+        if names := [c.name for c in constant if pd.Series(c.best[0]).nunique() > 1]:
             caution(
                 f"The value columns {names[:12]} are constant for each {mode.name}. "
                 "If they describe it, as an outcome does, name them in covariates=."
@@ -215,13 +203,10 @@ def _check_values(layout: Layout) -> None:
 
 def _is_continuous(items: Array, n_rows: int) -> bool:
     """Tell clock times and measures from days and serial numbers."""
-    if items.dtype.kind == "M":
-        return bool((items != items.astype("datetime64[D]")).any())
-    return (
-        items.dtype.kind == "f"
-        or np.gcd.reduce(np.diff(items)) > 1
-        or 2 * len(items) > n_rows
-    )
+    if items.dtype.kind in "Mm":
+        return bool((items != items.astype(f"{items.dtype.kind}8[D]")).any())
+    step = np.gcd.reduce(np.diff(items).astype(np.int64))
+    return bool((items % 1).any() or step > 1 or 2 * len(items) > n_rows)
 
 
 def _check_gaps(
@@ -247,51 +232,44 @@ def _check_gaps(
         )
 
 # %% ../../nbs/api/io/tables.ipynb #8725aa87
-def _covariate(
-    column: Column,
-    is_asked: bool,
-    modes: list[Column],
-    indices: list[Array],
-    shape: list[int],
-    read: Callable[[Column, Array, int], Array | None],
-) -> tuple[int, Array] | None:
-    """Return the mode that a column describes, and its entry for each item."""
-    found = [k for k, mode in enumerate(modes) if describes(column, mode)]
-    for k in found or (range(len(modes)) if is_asked else []):
-        if (entries := read(column, indices[k], shape[k])) is not None:
-            return k, entries
-    if is_asked:
-        within = " and within ".join(mode.name for mode in modes)
-        raise ValueError(
-            f"covariates=: {column.name!r} must have one entry for each item of a "
-            f"mode, but it changes within {within}. To leave it out, choose the other "
-            "columns with values=."
-        )
-    return None
-
-
 def _add_covariates(
     coords: dict[str, Any],
+    table: Table,
     others: list[Column],
-    asked: list[str],
     modes: list[Column],
     indices: list[Array],
-    read: Callable[[Column, Array, int], Array | None],
-) -> list[str]:
+    options: TableOptions,
+) -> Iterator[str]:
     """Add a coordinate for each column that describes a mode, and say what was done."""
-    dims, shape, notes = list(coords), [len(v) for v in coords.values()], []
+    asked = [c.name for c in pick("covariates", options.covariates, table.columns)]
+    dims = list(coords)
     for column in others:
-        found = _covariate(column, column.name in asked, modes, indices, shape, read)
-        if found is None or not column.name or column.name in coords:
-            notes.append(f"column {column.name!r} is not used")
+        found = [k for k, mode in enumerate(modes) if describes(column, mode)]
+        note = "is not used"
+        for k in found or (range(len(modes)) if column.name in asked else []):
+            length = len(coords[dims[k]])
+            entries = covariate(column, indices[k], length, table, options.decimal)
+            if entries is not None:
+                if column.name and column.name not in coords:
+                    coords[column.name], note = (
+                        (dims[k], entries),
+                        f"describes {dims[k]}",
+                    )
+                break
         else:
-            coords[column.name] = (dims[found[0]], found[1])
-            notes.append(f"column {column.name!r} describes {dims[found[0]]}")
-    return notes
+            if column.name in asked:
+                within = " and within ".join(mode.name for mode in modes)
+                raise ValueError(
+                    f"covariates=: {column.name!r} must have one entry for each item "
+                    f"of a mode, but it changes within {within}. To leave it out, "
+                    "choose the other columns with values=."
+                )
+        yield f"column {column.name!r} {note}"
 
 # %% ../../nbs/api/io/tables.ipynb #fed85f07
 def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, float]:
     """Return a table's rows as a labelled tensor, and what its absent cells hold."""
+    table, options = _with_index(table, options)
     layout, nodes, others = _roles(table, options)
     items, indices = _items(layout.modes, nodes)
     names, ends = [c.name for c in layout.modes], nodes if options.undirected else []
@@ -320,9 +298,7 @@ def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, 
     if len(values) < prod(shape):
         fill = "missing" if np.isnan(absent) else f"{absent:g}"
         notes.append(f"absent cells are {fill}")
-    asked = [c.name for c in pick("covariates", options.covariates, table.columns)]
-    read = partial(covariate, table=table, decimal=options.decimal)
-    notes += _add_covariates(coords, others, asked, layout.modes, indices, read)
+    notes += _add_covariates(coords, table, others, layout.modes, indices, options)
     attrs: dict[str, Any] = {}
     if nodes:
         attrs["nodes"] = a, b = tuple(dims[k] for k in nodes)

@@ -15,7 +15,7 @@ import lzma
 import re
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice, pairwise, zip_longest
@@ -24,18 +24,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from ..contracts import Array
 from .columns import MISSING, Column, parse_number, tidy
 from .sheets import Table, Top, build_table, find_top
 
 # %% ../../nbs/api/io/text.ipynb #2ae0942d
-OPENERS: dict[str, Callable[..., Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-}
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 MOST_BYTES = 2**32
 
 
@@ -55,31 +51,21 @@ def read_utf8(path: Path, encoding: str | None) -> tuple[bytes, str]:
     with OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
         while buffer.write(file.read(2**20)):
             check_size(buffer.tell())
-    text, found = buffer.getvalue(), encoding
-    if not found:
-        usual = ["utf_8", "utf_16", "utf_32", "cp1252"]
-        if (match := from_bytes(text, cp_isolation=usual, threshold=10).best()) is None:
-            raise ValueError(f"It is not text in {' or '.join(usual)}. Pass encoding=.")
-        found = match.encoding
-    try:
-        text = text.decode(found).encode() if encoding or found != "utf_8" else text
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"It is not {found} text ({error}).") from error
-    text = text.removeprefix(codecs.BOM_UTF8).replace(b"\0", b"").rstrip(b"\x1a")
+    tried = [codecs.lookup(encoding).name] if encoding else ["utf-8", "cp1252"]
+    read = UnicodeDammit(buffer.getvalue() or b"\n", user_encodings=tried)
+    found = str(read.original_encoding)
+    if found not in (*tried, read.detector.sniffed_encoding):
+        raise ValueError(f"It is not {' or '.join(tried)} text. Pass encoding=.")
+    text = str(read.unicode_markup).encode().replace(b"\0", b"").rstrip(b"\x1a")
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return text, codecs.lookup(found).name
+    return text, found
 
 # %% ../../nbs/api/io/text.ipynb #1011a8c9
 _HEAD = 100_000  # characters that are looked at before pandas takes over
 _FEWEST_LINES = 12  # that are looked at, however long they are
-_SEPARATORS = {
-    "\t": "tabs",
-    ";": "semicolons",
-    "|": "bars",
-    ",": "commas",
-    " ": "spaces",
-}
+_NAMES = "tabs", "semicolons", "bars", "commas", "spaces"
+_SEPARATORS = dict(zip("\t;|, ", _NAMES, strict=True))
 
 
 def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -140,26 +126,12 @@ _IS_EXACT = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
 _EXACT = {} if _IS_EXACT else {"float_precision": "round_trip"}
 
 
-class _Stream:
-    """Pieces of text as a file, which pandas reads without a copy or a decoding."""
-
-    def __init__(self, *pieces: bytes | memoryview) -> None:
-        step = 2**18
-        self.chunks = (p[k : k + step] for p in pieces for k in range(0, len(p), step))
-
-    def __iter__(self) -> Iterator[Any]:
-        return self.chunks
-
-    def read(self, size: int) -> bytes:
-        return bytes(next(self.chunks, b""))
-
-
 def _stray_quote(row: int) -> ValueError:
     return ValueError(f"A quote opens in row {row} and takes in other rows.")
 
 
 def _parse(
-    body: Sequence[bytes | memoryview],
+    body: bytes,
     separator: str,
     mark: str,
     gaps: set[str],
@@ -171,7 +143,7 @@ def _parse(
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             frame = pd.read_csv(
-                _Stream(*body),
+                io.BytesIO(body),
                 sep=r"\s+" if separator == " " else separator,
                 usecols=list(kinds),
                 index_col=False,
@@ -190,9 +162,7 @@ def _parse(
     rows = np.arange(start, start + len(frame), dtype=np.uint32)
     cells = {int(name): column.to_numpy() for name, column in frame.items()}
     del frame
-    return {
-        k: _column(k, cells.pop(k), rows, kinds[k], separator) for k in sorted(kinds)
-    }
+    return {k: _column(k, cells.pop(k), rows, kinds[k], separator) for k in list(cells)}
 
 # %% ../../nbs/api/io/text.ipynb #b466f546
 def _factorize_bytes(cells: Array) -> tuple[Array, Array]:
@@ -211,22 +181,16 @@ def _factorize_bytes(cells: Array) -> tuple[Array, Array]:
     return codes, cells[example]
 
 
-def _column(
-    k: int, cells: Array, rows: Array, kind: str, separator: str
-) -> Column | None:
-    """Return a column, or None if its cells were cut short."""
+def _column(k: int, cells: Array, rows: Array, kind: str, sep: str) -> Column | None:
+    """Return a column, or None if it must be read again as strings."""
+    if kind == ".," and cells.dtype.kind != "i":
+        return None
     if cells.dtype.kind == "f" and len(rows) > _HEAD:
         # Hashing millions of different numbers would take longer than parsing them.
         ranked = np.sort(cells)
         if 2 * np.count_nonzero(ranked[1:] > ranked[:-1]) > len(rows):
-            return Column(
-                f"column_{k}",
-                np.arange(len(rows), dtype=np.int32),
-                cells,
-                rows,
-                kind,
-                k,
-            )
+            codes = np.arange(len(rows), dtype=np.int32)
+            return Column(f"column_{k}", codes, cells, rows, kind, k)
     if kind[0] == "S":
         codes, levels = _factorize_bytes(np.ascontiguousarray(cells, kind))
         if np.strings.str_len(levels).max() == levels.itemsize:
@@ -237,7 +201,7 @@ def _column(
     column = Column(f"column_{k}", codes, levels, rows)
     if levels.dtype.kind not in "iuf":
         for at, cell in enumerate(levels):
-            if isinstance(cell, str) and 0 < cell.count("\n") < cell.count(separator):
+            if isinstance(cell, str) and 0 < cell.count("\n") < cell.count(sep):
                 raise _stray_quote(rows[(codes == at).argmax()])
         column = replace(column, levels=levels.astype(object)).mapped(tidy)
     return column if kind[0].isalpha() else replace(column, marks=kind, source=k)
@@ -254,9 +218,7 @@ def _head(text: bytes, header: int | None) -> str:
 def _top(head: str, separator: str, header: int | None) -> tuple[Top, int, int]:
     """Return the table's top, the byte at which its cells start, and its width."""
     if max(line.count(separator) for line in head.split("\n")) >= _MOST_COLUMNS:
-        raise ValueError(
-            f"It has over {_MOST_COLUMNS:,} columns. Save it as a long table."
-        )
+        raise ValueError(f"It has over {_MOST_COLUMNS:,} columns. Use a long table.")
     rows = list(_split(head, separator))
     for (before, _), (n, row) in pairwise([(0, []), *rows]):
         extra = n - before - 1
@@ -270,11 +232,8 @@ def _top(head: str, separator: str, header: int | None) -> tuple[Top, int, int]:
         for cell, cells in zip(top.first, _sample(top), strict=False)
     ):
         top.is_header = True
-    above = (
-        top.number
-        if top.is_header
-        else max([0, *(n for n, _ in rows if n < top.number)])
-    )
+    before = max([0, *(n for n, _ in rows if n < top.number)])
+    above = top.number if top.is_header else before
     place = sum(len(line.encode()) + 1 for line in head.split("\n")[:above])
     return top, place, max(map(len, [top.first, *top.below]))
 
@@ -291,36 +250,26 @@ def read_delimited(
         raise ValueError("Most of its rows are far shorter than the first ones.")
     mark, kinds = _plan(top, width, decimal)
     names = separator.join(map(str, range(width))).encode()
-    body = names + b"\n", memoryview(text)[place:]
+    text = b"\n".join([names, memoryview(text)[place:]])
     gaps = {"", "NA", *(c for row in top.below for c in row if c.lower() in MISSING)}
-    parse = partial(
-        _parse, body, separator, mark, gaps, top.number + bool(top.is_header)
-    )
+    start = top.number + bool(top.is_header)
+    parse = partial(_parse, text, separator, mark, gaps, start)
 
     def as_text(positions: Iterable[int]) -> dict[int, Any]:
         return parse(wanted) if (wanted := dict.fromkeys(positions, "O")) else {}
 
     def as_written(some: list[Column]) -> list[Column]:
         again = as_text(c.source for c in some if c.source is not None)
-        return [
-            c
-            if c.source is None
-            else replace(again[c.source], name=c.name).take(
-                np.isin(again[c.source].rows, c.rows, kind="table")
-            )
-            for c in some
-        ]
+        for k, c in enumerate(some := list(some)):
+            if c.source is not None:
+                kept = np.isin(again[c.source].rows, c.rows, kind="table")
+                some[k] = replace(again[c.source], name=c.name).take(kept)
+        return some
 
     columns: dict[int, Any] = parse(dict(enumerate(kinds)))
-    columns |= as_text(
-        k
-        for k, c in columns.items()
-        if c is None or (kinds[k] == ".," and c.levels.dtype.kind != "i")
-    )
+    columns |= as_text(k for k in columns if columns[k] is None)
     table = build_table(top, list(columns.values()))
-    table.likely_decimal, table.as_written = (
-        None if separator == ";" else ".",
-        as_written,
-    )
+    table.likely_decimal = None if separator == ";" else "."
+    table.as_written = as_written
     table.notes[:0] = [f"{encoding} text separated by {_SEPARATORS[separator]}"]
     return table

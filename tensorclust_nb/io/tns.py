@@ -22,7 +22,7 @@ from ..tensor.coordinates import assemble, combine_repeats, first_repeat
 # %% ../../nbs/api/io/tns.ipynb #a9dca6fc
 def _numbers(path: Path) -> tuple[Array, list[int] | None, str]:
     """Return the entries, one per row, and any shape and kind that are stated."""
-    text = io.BytesIO(read_utf8(path, "utf-8")[0])
+    text = io.BytesIO(read_utf8(path, None)[0])
     lines = (line for line in text if line.strip()[:1] not in (b"", b"#", b"%"))
     head = list(islice(lines, 5))
     words = [line.decode().split() for line in head]
@@ -63,9 +63,7 @@ def _indices(columns: Array, stated: list[int] | None) -> tuple[list[Array], lis
     indices = columns.T.astype(np.int64) - (columns.min() > 0)
     needed = (indices.max(axis=1) + 1).tolist()
     if stated and (len(stated) != len(needed) or np.greater(needed, stated).any()):
-        raise ValueError(
-            f"It states the shape {stated}, but its indices need {needed}."
-        )
+        raise ValueError(f"It states the shape {stated}, but needs {needed}.")
     return list(indices), stated or needed
 
 # %% ../../nbs/api/io/tns.ipynb #7809e745
@@ -74,9 +72,7 @@ def read_tns(path: Path, options: TableOptions) -> xr.DataArray:
     entries, stated, kind = _numbers(path)
     if stated and kind == "tensor":
         if entries.size != prod(stated):
-            raise ValueError(
-                f"It states the shape {stated}, but has {entries.size} values."
-            )
+            raise ValueError(f"Its {entries.size} values are not of shape {stated}.")
         cells = entries.ravel().reshape(stated, order="F")
         return xr.DataArray(cells, attrs={"reading": "a dense Tensor Toolbox export"})
     may_be_events = options.layout == "auto" and not options.aggregate and not stated

@@ -33,9 +33,7 @@ def _openpyxl_sheets(file: BinaryIO) -> Iterator[_Sheet]:
         if empty:
             formulas = load(read_only=True)[sheet.title]
             formulas.reset_dimensions()
-            cells = (
-                c for row in formulas.iter_rows() for c in row if c.data_type == "f"
-            )
+            cells = (c for row in formulas.rows for c in row if c.data_type == "f")
             unsaved = sum((c.row, c.column) in empty for c in cells)
         merged = [(a.min_row, a.max_row, a.min_col) for a in sheet.merged_cells.ranges]
         filled = {at: c.value for at, c in stored if c.value is not None}
@@ -56,22 +54,16 @@ def _calamine_sheets(file: BinaryIO) -> Iterator[_Sheet]:
                 if v != ""
             }
             areas = sheet.merged_cell_ranges or []
-            yield (
-                about.name,
-                filled,
-                [(a[0] + 1, b[0] + 1, a[1] + 1) for a, b in areas],
-                0,
-            )
+            merged = [(a[0] + 1, b[0] + 1, a[1] + 1) for a, b in areas]
+            yield about.name, filled, merged, 0
 
 # %% ../../nbs/api/io/workbooks.ipynb #9241c520
 def _rows(cells: dict[tuple[int, int], Any]) -> Rows:
     used = {j for _, j in cells}
     # Empty columns near the left keep their places, which name a table with no header.
     columns = sorted(used.union(range(1, min(max(used), 32))))
-    return [
-        (i, [cells.get((i, j), "") for j in columns])
-        for i in sorted({i for i, _ in cells})
-    ]
+    rows = sorted({i for i, _ in cells})
+    return [(i, [cells.get((i, j), "") for j in columns]) for i in rows]
 
 # %% ../../nbs/api/io/workbooks.ipynb #8ed23b23
 def read_workbook(path: Path) -> tuple[dict[str, Rows], dict[str, int]]:
