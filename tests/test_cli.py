@@ -256,3 +256,47 @@ def test_files_go_through_fit_and_predict(tmp_path, capsys, no_pictures):
         )
         rows = [f"file,{i},s{k},{labels[k]}" for i, k in enumerate(chosen)]
         assert capsys.readouterr().out.split()[1:] == rows
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "own/clusters.csv -o own",
+        "own/clusters.csv -o new/../own",
+        "own/clusters.csv in.csv -o own",
+        "own -o own",
+        "own/*.csv -o own",
+        "link.csv -o own",
+        "own/clusters.csv -o linked",
+        "in.csv --metadata own/clusters.csv -o own",
+    ],
+)
+def test_no_flag_replaces_an_input(capsys, arguments):
+    content = Path("in.csv").read_bytes()
+    (own := Path("own")).mkdir()
+    (own / "clusters.csv").write_bytes(content)
+    Path("link.csv").symlink_to(own / "clusters.csv")
+    Path("linked").symlink_to(own)
+    for flags in ([], ["--overwrite"]):
+        assert main(["fit", *arguments.split(), *QUICK, *flags]) == 1
+        assert "is an input" in capsys.readouterr().err
+        assert {p.name: p.read_bytes() for p in own.iterdir()} == {
+            "clusters.csv": content
+        }
+
+
+@pytest.mark.parametrize("pattern", [None, "*.csv", "*"])
+def test_a_rerun_does_not_read_its_own_results(capsys, no_pictures, pattern):
+    (runs := Path("runs")).mkdir()
+    for k, cells in enumerate(CELLS):
+        pd.DataFrame(cells).rename_axis("gène").to_csv(runs / f"s{k}.csv")
+    tables = []
+    for _ in range(2):
+        files = sorted(runs.glob(pattern)) if pattern else [runs]
+        assert main(["fit", *map(str, files), "-o", "runs", "--overwrite", *QUICK]) == 0
+        assert "as file (12) × gène (10)" in capsys.readouterr().out
+        tables.append((runs / "clusters.csv").read_bytes())
+    assert tables[0] == tables[1]
+    assert tc.read_tensor(runs).shape == CELLS.shape
+    assert main(["fit", "runs/clusters.csv", "-o", "runs", "--overwrite"]) == 1
+    assert "is an input" in capsys.readouterr().err

@@ -28,7 +28,7 @@ import tensorclust_nb as tc
 from .._files import replace_all
 from ..contracts import optional_module
 from ..estimators.registry import estimator_class
-from ..io.folders import item_names
+from ..io.folders import contents, is_result, item_names
 from ..results.records import result_of
 from tensorclust_nb.results.summary import (
     dimensions,
@@ -41,6 +41,7 @@ from tensorclust_nb.results.summary import (
 from ..results.tables import as_text
 
 # %% ../../nbs/api/cli/jobs.ipynb #ff15c1f0
+_OUTPUTS = ("clusters.csv", "report.html", "model.tclust")
 _FITTING = (
     *("modes", "n_clusters", "rank", "lam", "algorithm", "metric"),
     *("epsilon", "alpha", "max_clusters", "symmetric", "adjust", "representation"),
@@ -126,6 +127,13 @@ def _bins(settings: list[str]) -> dict[str, Any]:
     return bins
 
 
+def _samples(files: list[Path], metadata: Any) -> list[Path]:
+    """Leave out the metadata and earlier results, if a shell's pattern matched them."""
+    apart = Path(metadata).resolve() if metadata else None
+    kept = (f for f in files if f.resolve() != apart and f.name not in _OUTPUTS[1:])
+    return [f for f in kept if not is_result(f)] or files
+
+
 def _title(files: list[Path]) -> str:
     return f"{len(files):,} files" if files[1:] else files[0].absolute().name
 
@@ -138,8 +146,6 @@ def _read(
         text = options[name]
         options[name] = [part.strip() for part in text.split(",")] if text else None
     options["bins"] = _bins(given["bins"]) if given["bins"] else None
-    if given["metadata"] and files[1:]:  # A shell's pattern may have matched it too.
-        files = [f for f in files if f.resolve() != Path(given["metadata"]).resolve()]
     with _shown_warnings(cautions, _as_options):
         try:
             return tc.read_tensor(files if files[1:] else files[0], **options)
@@ -158,7 +164,16 @@ def spreadsheet_csv(table: pd.DataFrame) -> bytes:
     return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="replace")
 
 # %% ../../nbs/api/cli/jobs.ipynb #f88752e5
-_OUTPUTS = ("clusters.csv", "report.html", "model.tclust")
+def _check_inputs(files: list[Path], metadata: Any, out: Path) -> None:
+    """Refuse to replace a file that is read, under whatever name or link."""
+    inputs = [f for file in files for f in _samples([*contents(file), file], None)]
+    for target in filter(Path.exists, (out.resolve() / name for name in _OUTPUTS)):
+        for file in (Path(f).expanduser() for f in [*inputs, metadata] if f):
+            if file.exists() and file.samefile(target):
+                raise FileExistsError(
+                    f"{file} is an input, and the results would replace it. "
+                    "Choose another --out."
+                )
 
 
 def _check_folder(out: Path, overwrite: bool) -> Path:
@@ -197,6 +212,8 @@ def fit_file(
     overwrite: bool,
 ) -> None:
     """Fit a model to the tensor in a file, and write the results."""
+    files = _samples(files, given["metadata"])
+    _check_inputs(files, given["metadata"], out)
     _check_folder(out, overwrite)
     cautions: list[str] = []
     X = _read(files, given, cautions)
@@ -226,6 +243,7 @@ def predict_file(
     position = result_of(model).pick_mode(
         int(mode) if mode and mode.isdecimal() else mode
     )
+    files = _samples(files, given["metadata"])
     name, X = model.mode_names_[position], _read(files, given, [])
     if name == "file" and X.ndim < len(model.mode_names_):  # one sample of a folder
         X = X.expand_dims(file=item_names(files[:1]))
