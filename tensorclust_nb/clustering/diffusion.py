@@ -76,4 +76,4 @@ def interpolate(rows: Array, landmarks: Array, coordinates: Array) -> Array:
     squares += 1e-12 * landmarks.var(axis=0).sum() + 1e-300
     shares = squares[:, :1] / squares
     placed = sum(shares[:, [j]] * coordinates[found[:, j]] for j in range(count))
-    return unit_rows(np.asarray(placed))
+    return placed / shares.sum(axis=1, keepdims=True)

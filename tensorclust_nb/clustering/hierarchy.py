@@ -34,9 +34,13 @@ class Hierarchy:
 
     def cut(self, n_clusters: int) -> Array:
         """Return the labels that remain when the last merges are undone."""
-        top = np.arange(2 * self.n_leaves - 1)
-        for step in reversed(range(self.n_leaves - n_clusters)):
-            top[self.linkage[step, :2].astype(int)] = top[self.n_leaves + step]
+        top, steps = (
+            np.arange(2 * self.n_leaves - 1),
+            np.arange(self.n_leaves - n_clusters),
+        )
+        top[self.linkage[steps, :2].astype(int)] = self.n_leaves + steps[:, None]
+        while ((higher := top[top]) != top).any():
+            top = higher
         return renumber(np.where(self.leaves < 0, -1, top[self.leaves]))
 
 # %% ../../nbs/api/clustering/hierarchy.ipynb #f9a8dcad

@@ -119,14 +119,16 @@ def _best_run(rows: Array, draws: Array) -> Array:
     return best
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #b06b3a7c
-def covering_sample(rows: Array, size: int, n_cells: int, seed: int) -> Array:
-    """Return the indices of about `size` random rows, and a few from each cell."""
+def covering_sample(
+    rows: Array, size: int, n_cells: int, seed: int, each: int = 3
+) -> Array:
+    """Return the indices of `size` random rows, and of `each` from every region."""
     if len(rows) <= size:
         return np.arange(len(rows))
     rng = np.random.default_rng(seed)
     cells = _seed_labels(np.ascontiguousarray(rows), rng.random((n_cells, 2)))
     shuffled = rng.permutation(len(rows))
-    few = [shuffled[cells[shuffled] == cell][:3] for cell in range(n_cells)]
+    few = [shuffled[cells[shuffled] == cell][:each] for cell in range(n_cells)]
     return np.unique(np.concatenate([shuffled[:size], *few]))
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #80a414ef

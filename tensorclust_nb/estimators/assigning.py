@@ -15,7 +15,7 @@ import pandas as pd
 from ..clustering.distances import nearest_landmarks, squared_distances
 from ..clustering.labels import group_means
 from ..contracts import Array, caution, some_items
-from ..partition.embed import Placer
+from ..partition.place import Placer
 from ..partition.represent import Foreign
 from ..plugins import registry
 from ..plugins.manager import offered
@@ -137,21 +137,27 @@ def _find_again(transform: Foreign, argument: Any) -> None:
     transform.function = registry.checked_transform(name, function)
 
 # %% ../../nbs/api/estimators/assigning.ipynb #3b3c7988
-def place(tensor: Tensor, placer: Placer, mode: int, representation: Any) -> Array:
-    """Return the embedding of new slices; that of a wholly missing one is NaN."""
-    for space in (space for chart in placer.charts for space in chart.spaces):
-        transform = getattr(space, "transform", None)
-        if isinstance(transform, Foreign) and transform.function is None:
-            _find_again(transform, representation)
-    points, is_strange = placer.place(tensor, mode)
+def place(
+    tensor: Tensor, placer: Placer, mode: int, representation: Any
+) -> tuple[Array, Array]:
+    """Return the embedding of new slices, NaN for an empty one, and those to reject."""
+    fence = placer.fence
+    for chart in (*placer.charts, *([fence.chart] if fence else [])):
+        for space in chart.spaces:
+            transform = getattr(space, "transform", None)
+            transform = getattr(transform, "first", transform)
+            if isinstance(transform, Foreign) and transform.function is None:
+                _find_again(transform, representation)
+    points, strays = placer.place(tensor, [mode])
     seen = tensor.moments[mode].counts > 0
-    if len(strange := np.flatnonzero(is_strange & seen)):
+    if len(strange := np.flatnonzero(strays & seen)):
         caution(
-            f"The slices at {some_items(strange, None)} are unlike any that were "
-            "fitted, and may belong to no group. Check their units, or fit again with "
-            "them."
+            f"The slices at {some_items(strange, None)} are unlike every fitted group. "
+            "Check their units, or fit again with them."
         )
-    return np.where(seen[:, None], points, np.nan)
+    return np.where(seen[:, None], points, np.nan), strays & bool(
+        fence and fence.rejects
+    )
 
 # %% ../../nbs/api/estimators/assigning.ipynb #586d8831
 def nearest_group(placed: Array, embedding: Array, labels: Array) -> Array:

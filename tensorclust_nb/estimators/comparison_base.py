@@ -30,8 +30,10 @@ from tensorclust_nb.contracts import (
     whole_number,
 )
 from ..cp.model import CPFit, normalise
+from ..cp.noise import NoiseScale
+from ..cp.slice_space import trusted_directions
 from .base import PartitionEstimator
-from ..partition.decompose import model_views
+from ..partition.decompose import model_view
 from ..partition.problems import CountProblem
 from ..plugins import registry
 from ..results.schema import array, by_mode, dict_of, length
@@ -130,11 +132,13 @@ def _model_count(
 ) -> Selection:
     if not fit.weights.any():
         return Selection(1)
-    [items] = model_views(tensor, fit, [(mode,)])
-    rows = items.rows @ items.signal_axes()
+    view, variances = model_view(tensor, fit, [mode])
+    space: Any = view.spaces[0]
+    edge = NoiseScale.of(tensor).edge
+    rows = view.rows @ trusted_directions(space, fit.weights, fit.factors, edge)
     if not rows.size:
         return Selection(1)
-    return select_count(select, rows, items.variances, limit, seed)
+    return select_count(select, rows, variances, limit, seed)
 
 
 def _rows(factor: Array, weights: Array, weighted: bool) -> Array:

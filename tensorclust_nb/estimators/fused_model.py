@@ -15,21 +15,24 @@ from sklearn.utils.validation import check_is_fitted
 from ..clustering.geometry import Geometry
 from ..clustering.hierarchy import Hierarchy
 from ..contracts import Array, Selection, whole_number
+from ..cp.fusion import mode_graph
 from ..cp.slice_space import SliceSpace
 from .assigning import nearest_group, place, read_slices
 from .base import PartitionEstimator
 from .embedding import EmbeddingMixin
 from .fused_lasso import fused_lasso_path
+from ..graphs.builders import batched_knn
 from ..partition import cautions
-from ..partition.assess import assess
 from ..partition.assign import Grouping, Outcome
 from ..partition.decompose import Components
-from ..partition.embed import Chart, Placer
 from ..partition.impute import Factors
+from ..partition.place import Chart, Fence, Placer
 from ..partition.plan import Plan
 from ..partition.preprocess import Preprocessing, SliceStep
 from ..partition.represent import Cellwise, Foreign, Serieswise
+from ..partition.slices import Reader
 from ..partition.spread import Spread
+from ..partition.whiten import Logs, Whitening
 from tensorclust_nb.results.schema import (
     array,
     by_mode,
@@ -72,7 +75,7 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
         "notes_": by_mode(optional(list_of(str))),
         "count_support_": by_mode(optional(dict_of(array(None)))),
         "_placers": list_of(Placer),
-        "_fuse_inputs": dict_of(list_of(array(), 3)),
+        "_fuse_inputs": dict_of(list_of(array())),
     }
     _records: ClassVar = {
         "hierarchy": Hierarchy,
@@ -88,6 +91,10 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
         "serieswise": Serieswise,
         "foreign": Foreign,
         "spread": Spread,
+        "reader": Reader,
+        "logs": Logs,
+        "whitening": Whitening,
+        "fence": Fence,
     }
 
 # %% ../../nbs/api/estimators/fused_model.ipynb #ae5bb6cc
@@ -112,50 +119,55 @@ class _Stored(_Declared):
         for name in _BY_MODE:
             setattr(self, name, [None] * tensor.ndim)
         self.selections_ = {"rank": outcome.rank, "lam": outcome.lam}
-        self._placers = [grouping.embedding.placer for grouping in outcome.groupings]
+        self._placers = [grouping.placer for grouping in outcome.groupings]
         self._fuse_inputs = {
-            k: (outcome.unfused[k], *g) for k, g in outcome.graphs.items()
+            k: (rows, *outcome.graphs.get(k, ())) for k, rows in outcome.unfused.items()
         }
 
     def _store_groups(self, grouping: Grouping, plan: Plan) -> Iterator[str]:
-        plan.report("resampling")
-        found = assess(grouping, self.n_resamples, plan.seed)
+        is_angular = grouping.placer.charts[0].geometry.metric == "cosine"
         entries = {
             "mode_labels_": grouping.labels,
             "embeddings_": grouping.points,
-            "metric_": grouping.embedding.geometries[0].metric,
-            "hierarchies_": found.hierarchy,
-            "alternative_counts_": found.alternatives,
-            "confidence_": found.confidence,
-            "stability_": found.stability,
-            "count_support_": found.support,
-            "group_p_values_": grouping.survey.problem.p_value,
+            "metric_": "cosine"
+            if is_angular
+            else plan.search.metric.replace("auto", "euclidean"),
+            "hierarchies_": grouping.hierarchy,
+            "alternative_counts_": grouping.alternatives,
+            "confidence_": grouping.confidence,
+            "stability_": grouping.stability,
+            "count_support_": grouping.support,
+            "group_p_values_": grouping.evidence.p_value,
             "representations_": cautions.representation_weights(grouping),
-            "notes_": list(cautions.notes(grouping, found)),
+            "notes_": list(cautions.notes(grouping, plan.search.alpha)),
         }
-        for mode in grouping.modes:
+        for mode in grouping.placer.modes:
             self.selections_[f"count_{mode}"] = grouping.selection
             for name in _BY_MODE:
                 getattr(self, name)[mode] = entries[name]
-        mode = grouping.modes[0]
+        mode = grouping.placer.modes[0]
         names = self.mode_names_[mode], self.item_names_[mode]
-        return cautions.group_cautions(grouping, found, plan, *names)
+        return cautions.group_cautions(grouping, plan, *names)
 
 # %% ../../nbs/api/estimators/fused_model.ipynb #f6f99ecf
 class FusedModel(_Stored):
     """The questions that a fitted `FusedOrthALS` answers."""
 
     def _embed(self, X: Any, mode: int) -> Array:
+        return self._place(X, mode)[0]
+
+    def _place(self, X: Any, mode: int) -> tuple[Array, Array]:
         mode, placer = self._placer(mode)
         with thread_limit(self.n_jobs):
             return place(read_slices(X, self, mode), placer, mode, self.representation)
 
     def predict(self, X: Any, mode: Any = None) -> Array:
-        """Assign new slices of a mode to the fitted groups."""
+        """Assign new slices of a mode to the fitted groups; -1 if unlike them all."""
         mode, _ = self._placer(mode)
         embedding, labels = self.embeddings_[mode], self.mode_labels_[mode]
         assert embedding is not None and labels is not None
-        return nearest_group(self._embed(X, mode), embedding, labels)
+        points, strays = self._place(X, mode)
+        return np.where(strays, -1, nearest_group(points, embedding, labels))
 
     def cut(self, n_clusters: int, mode: Any = None) -> Array:
         """Return a mode's labels at another count, from its hierarchy."""
@@ -179,7 +191,8 @@ class FusedModel(_Stored):
     def fusion_path(self, mode: Any = None, component: int = 0) -> tuple[Array, Array]:
         """Return the knots in λ of one column's fusion, and its values at each."""
         mode, _ = self._placer(mode)
-        rows, edges, weights = self._fuse_inputs[mode]
+        rows, *graph = self._fuse_inputs[mode]
+        edges, weights = graph or mode_graph(batched_knn, rows, self.shape_)
         if whole_number("component", component, least=0) >= rows.shape[1]:
             raise ValueError(
                 f"component must be below {rows.shape[1]}; got {component}."

@@ -8,7 +8,7 @@ __all__ = ['FusedOrthALS']
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #abe3e8d6
 from typing import Any
 
-from ..contracts import caution, whole_number
+from ..contracts import caution
 from .fused_model import FusedModel
 from .planning import make_plan, progress_bar
 from ..partition import cautions
@@ -133,7 +133,7 @@ class FusedOrthALS(FusedModel):
         polish: bool = True,
         n_resamples: int = 20,
         max_rank: int = 50,
-        max_clusters: int = 20,
+        max_clusters: int | None = None,
         max_iter: int = 200,
         tol: float = 1e-4,
         n_jobs: int | None = None,
@@ -174,7 +174,6 @@ class FusedOrthALS(FusedModel):
         with thread_limit(self.n_jobs), progress_bar(self.verbose) as report:
             tensor = self._read(X)
             plan = make_plan(self, self._requested_counts(), self._seed(), report)
-            whole_number("n_resamples", self.n_resamples, least=0)
             tensor = self._preprocess(tensor)
             if self.algorithm == "published" and tensor.observed is not None:
                 raise ValueError(

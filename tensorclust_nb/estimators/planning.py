@@ -98,7 +98,12 @@ def _graphs(model: Any, paper: bool) -> dict[int, WeightGraph]:
 
 # %% ../../nbs/api/estimators/planning.ipynb #359a454d
 def make_search(
-    representation: Any, metric: str, max_clusters: int, alpha: float, seed: int
+    representation: Any,
+    metric: str,
+    max_clusters: int | None,
+    alpha: float,
+    seed: int,
+    n_resamples: int = 20,
 ) -> Search:
     """Check how groups are to be looked for, and resolve the representations."""
     specs = [*BUILT_IN] if (sift := _is(representation, "auto")) else representation
@@ -113,10 +118,17 @@ def make_search(
         resolved,
         sift,
         one_of("metric", metric, ("auto", "euclidean", "cosine")),
-        whole_number("max_clusters", max_clusters),
+        None if max_clusters is None else whole_number("max_clusters", max_clusters),
         real_number("alpha", alpha, 0, 1),
         seed,
+        whole_number("n_resamples", n_resamples, least=0),
     )
+
+
+def _asks_for_fusion(model: Any) -> bool:
+    defaults = {"lam": "auto", "fuse_solver": "auto", "weight_graph": "knn"}
+    are_default = all(_is(getattr(model, k), name) for k, name in defaults.items())
+    return not are_default or _is(model.clusterer, "fused_components")
 
 
 def make_plan(
@@ -134,16 +146,22 @@ def make_plan(
     rank = _setting(
         "rank", "rank", model.rank, lambda _, r: given_rank(r, model.shape_), paper
     )
+    lam = _setting("lam", "lam", model.lam, real_number, paper)
     return Plan(
         rank=rank,
-        lam=_setting("lam", "lam", model.lam, real_number, paper),
+        lam=lam if paper or _asks_for_fusion(model) else None,
         counts={
             mode: _setting("count", "n_clusters", count, whole_number, paper)
             for mode, count in counts.items()
         },
         symmetric=symmetric,
         search=make_search(
-            model.representation, model.metric, model.max_clusters, model.alpha, seed
+            model.representation,
+            model.metric,
+            model.max_clusters,
+            model.alpha,
+            seed,
+            model.n_resamples,
         ),
         solver=registry.fuse_solver(model.fuse_solver),
         graphs=_graphs(model, paper),

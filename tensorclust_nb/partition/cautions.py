@@ -13,11 +13,9 @@ import numpy as np
 
 from ..contracts import Array, some_items
 from ..cp.model import CPFit, gram_of_others
-from .assess import Assessment
 from .assign import Grouping, Outcome
-from .constants import CONCLUSIVE, DISSOLVED, STABLE
+from .constants import STABLE
 from .plan import Plan
-from .views import Views
 
 # %% ../../nbs/api/partition/cautions.ipynb #5f5b0add
 _OPPOSED = -0.9  # the cosine between two components that cancel
@@ -55,25 +53,24 @@ def outlier_cautions(
     groupings: Sequence[Grouping], item_names: Sequence[Array | None]
 ) -> Iterator[str]:
     """Yield one message that names the worst outlying cells, if there are any."""
-
-    def standing(views: Views) -> tuple[bool, int]:
-        # Among the most items it is clearest what an ordinary cell is.
-        return not views.all[0].is_model, len(views.all[0].rows)
-
-    views = max((grouping.survey.views for grouping in groupings), key=standing)
-    worst = []
-    for index, value in views.outliers.items():
+    # Among the most items it is clearest what an ordinary cell is.
+    samples = [grouping.evidence.sample for grouping in groupings]
+    outliers, worst = max(samples, key=lambda s: len(s.items)).outliers, []
+    for index, value in [*outliers.items()][:5]:
         pairs = zip(index, item_names, strict=True)
         where = ", ".join(str(i if names is None else names[i]) for i, names in pairs)
         worst.append(f"{value:g} at ({where})")
     if worst:
         yield (
-            f"{views.n_outliers} outlying cell(s) were clipped so as not to steer the "
+            f"{len(outliers)} outlying cell(s) were clipped so as not to steer the "
             f"groups. The worst: {'; '.join(worst)}. If they are errors or codes for "
             "missing values, set them to NaN: the factors still fit them."
         )
 
 # %% ../../nbs/api/partition/cautions.ipynb #3172bf62
+_DISSOLVED = 0.5  # the stability of a group that resamples do not find again (Hennig)
+
+
 def undetected(name: str, count: int, p_value: float) -> str:
     """Return the warning for groups that a method chose, and the test does not find."""
     return (
@@ -84,36 +81,40 @@ def undetected(name: str, count: int, p_value: float) -> str:
 
 def group_cautions(
     grouping: Grouping,
-    assessment: Assessment,
     plan: Plan,
     name: str,
     items: Array | None,
 ) -> Iterator[str]:
     """Yield a message for each doubt about the groups of the mode called `name`."""
-    chosen, problem = grouping.selection, grouping.survey.problem
+    chosen, p_value = grouping.selection, grouping.evidence.p_value
     sizes, limit = np.bincount(grouping.labels + 1)[1:], plan.search.max_clusters
-    if len(left_out := np.flatnonzero(grouping.labels < 0)):
+    if len(strays := np.flatnonzero(grouping.strays)):
+        yield (
+            f"Items {some_items(strays, items)} of {name!r} are unlike every group, and "
+            "have label -1. Check them for errors."
+        )
+    if len(left_out := np.flatnonzero((grouping.labels < 0) & ~grouping.strays)):
         yield (
             f"Items {some_items(left_out, items)} of {name!r} have label -1: "
             "they have no observed cell, or the back end left them out."
         )
     if chosen.doubt:
         yield f"The count of {chosen.value} in {name!r} is doubtful: {chosen.doubt}."
-    if chosen.criterion and chosen.value >= limit and not chosen.doubt:
+    if chosen.criterion and limit and chosen.value >= limit and not chosen.doubt:
         yield f"The count search in {name!r} reached max_clusters={limit}. Raise it."
-    if chosen.criterion and len(sizes) > 1 and problem.p_value > problem.alpha:
-        yield undetected(name, len(sizes), problem.p_value)
+    if chosen.criterion and len(sizes) > 1 and p_value > plan.search.alpha:
+        yield undetected(name, len(sizes), p_value)
     if len(sizes) != chosen.value:
         yield (
             f"{name!r} has {len(sizes)} groups where {chosen.value} were asked for: it "
             "has too few distinct items at this lam, or the back end sets its count."
         )
-    if assessment.stability is None or len(sizes) == 1:
+    if grouping.stability is None or len(sizes) == 1:
         return
-    is_split = problem.p_value <= problem.alpha
-    mean = np.average(assessment.stability, weights=sizes)
-    if mean < (DISSOLVED if is_split else STABLE):
-        others = assessment.alternatives if is_split else [1]
+    is_split = p_value <= plan.search.alpha
+    mean = np.average(grouping.stability, weights=sizes)
+    if mean < (_DISSOLVED if is_split else STABLE):
+        others = grouping.alternatives if is_split else [1]
         step = (
             f"Try n_clusters={others[0]}" if others else "Rely only on confident items"
         )
@@ -134,16 +135,13 @@ _PLAIN_WORDS = {
 
 
 def representation_weights(grouping: Grouping) -> dict[str, float]:
-    """Return the weight of each representation that was formed, heaviest first."""
-    embedding, weights = grouping.embedding, dict[str, float]()
-    for view, weight in zip(embedding.views, embedding.weights, strict=True):
-        weights[view.name] = weights.get(view.name, 0.0) + float(weight)
-    return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
+    """Return the weight of each representation that counted, heaviest first."""
+    return {chart.name: chart.weight for chart in grouping.placer.charts}
 
 
-def _is_settled(grouping: Grouping, assessment: Assessment) -> bool:
-    problem, support = grouping.survey.problem, assessment.support
-    if CONCLUSIVE < problem.p_value < 4 * problem.alpha:
+def _is_settled(grouping: Grouping, alpha: float) -> bool:
+    support = grouping.support
+    if alpha / 10 < grouping.evidence.p_value < 4 * alpha:
         return False
     if support is None or grouping.labels.max() == 0:
         return True
@@ -154,23 +152,23 @@ def _is_settled(grouping: Grouping, assessment: Assessment) -> bool:
     )
 
 
-def notes(grouping: Grouping, assessment: Assessment) -> Iterator[str]:
+def notes(grouping: Grouping, alpha: float) -> Iterator[str]:
     """Yield sentences on how a mode's items were compared, and what else holds."""
-    weights, survey = representation_weights(grouping), grouping.survey
+    weights, evidence = representation_weights(grouping), grouping.evidence
     ways = [
         _PLAIN_WORDS.get(name, f"the representation {name!r}")
         + f" ({weight:.0%})" * (len(weights) > 1)
         for name, weight in weights.items()
     ]
     yield f"Items were compared by {'; by '.join(ways)}."
-    if survey.views.is_too_large:
-        yield "The slices are too large for any representation but the cells as given."
-    if survey.dissent and grouping.labels.max() > 0:
+    if n_copies := evidence.sample.n_copies:
+        yield f"{n_copies} item(s) are copies or replicates of others, and had no say."
+    if evidence.dissent and grouping.labels.max() > 0:
         yield (
-            f"Alone, representation={survey.dissent!r} supports a clearly different "
+            f"Alone, representation={evidence.dissent!r} supports a clearly different "
             "grouping."
         )
-    if grouping.selection.criterion and not _is_settled(grouping, assessment):
+    if grouping.selection.criterion and not _is_settled(grouping, alpha):
         yield (
             "The count is not settled: another seed or sample may well give another. "
             "See count_support()."

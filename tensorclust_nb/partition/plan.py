@@ -32,9 +32,16 @@ class Search:
     representations: Mapping[str, Representation]
     sift: bool = True  # whether to keep only the representations that apply
     metric: str = "auto"
-    max_clusters: int = 20
+    max_clusters: int | None = None
     alpha: float = 0.05
     seed: int = 0
+    n_resamples: int = 20
+
+    @property
+    def seeds(self) -> range:
+        """One seed for each resample. The labels rest on at least twenty."""
+        count = max(self.n_resamples, 20)
+        return range(self.seed * count, (self.seed + 1) * count)
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Plan:
     """The settings of one fit. `counts` and `graphs` are by clustered mode."""
 
     rank: Selector
-    lam: Selector
+    lam: Selector | None  # None for no fusion
     counts: Mapping[int, Selector]
     symmetric: tuple[int, ...]
     search: Search

@@ -14,7 +14,7 @@ from typing import Any
 from ..clustering.kmeans import kmeans
 from ..contracts import Array, Selection, real_number, whole_number
 from ..cp.noise import NoiseScale
-from .constants import SURVEY
+from .constants import SUBSAMPLE
 
 # %% ../../nbs/api/partition/problems.ipynb #a71a478c
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class CountProblem:
     def of(cls, rows: Array, limit: int, seed: int, **fields: Any) -> "CountProblem":
         """Pose the problem with k-means as the partition."""
         # A long mode costs more to start again, and has fewer poor optima.
-        n_starts = min(max(4 * SURVEY // len(rows), 2), 8)
+        n_starts = min(max(4 * SUBSAMPLE // len(rows), 2), 8)
         partition = cache(lambda count: kmeans(rows, count, seed, n_starts))
         return cls(rows, max(min(limit, len(rows) - 1), 1), seed, partition, **fields)
 

@@ -8,6 +8,7 @@ __all__ = ['fit_published']
 # %% ../../nbs/api/partition/published.ipynb #514f34d2
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -20,14 +21,14 @@ from ..cp.noise import NoiseScale
 from ..cp.published import fused_orth_als
 from ..cp.search import best_fit
 from ..cp.slice_space import SliceSpace
-from .assign import Grouping, Outcome
-from .decompose import View, model_views
-from .embed import Embedding
+from .assign import Grouping, Outcome, assessed
+from .decompose import View
+from .evidence import Embedding, Evidence, weigh_evidence
 from .fuse import distinct_values, lam_grid
+from .place import Chart, Placer
 from .plan import Plan
 from .problems import CountProblem, LamProblem
-from .survey import Survey, survey
-from .views import Views
+from .views import draw_sample
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/published.ipynb #d0f30063
@@ -42,25 +43,28 @@ def _factor_view(
             SliceSpace(mode, fit.factors, basis, rows.mean(0), rows.var(0), variance)
         )
     rows = np.hstack([fit.factors[mode] for mode in family])
-    gain = np.mean([np.square(space.basis).sum(axis=0) for space in spaces])
-    (n, n_dims), noise = rows.shape, np.full(len(rows), variance * gain + 1e-300)
-    return View("raw", (*spaces,), np.arange(n), rows, noise, np.eye(n_dims), n_dims)
+    return View("raw", (*spaces,), rows)
 
 
-def _grouping(view: View, p_value: float, plan: Plan) -> Grouping:
-    metric = "cosine" if plan.search.metric == "cosine" else "euclidean"
-    embedding = Embedding([view], [Geometry(metric)], can_tell_strangers=False)
-    points = embedding.points
+def _grouping(view: View, evidence: Evidence, plan: Plan) -> Grouping:
+    search = plan.search
+    geometry = Geometry("cosine" if search.metric == "cosine" else "euclidean")
+    points = geometry(view.rows)
     partition = cache(lambda count: renumber(plan.clusterer(points, count, plan.seed)))
-    problem = replace(
-        CountProblem.of(points, plan.search.max_clusters, plan.seed),
-        partition=partition,
-        p_value=p_value,
-        alpha=plan.search.alpha,
-    )
-    chosen = plan.counts[view.modes[0]](problem)
-    surveyed = Survey(problem, lambda _: embedding, Views([view]))
-    return Grouping(surveyed, chosen, embedding, points, partition(chosen.value))
+    problem = CountProblem.of(points, search.max_clusters or 20, plan.seed)
+    known: dict[str, Any] = {
+        "partition": partition,
+        "p_value": evidence.p_value,
+        "alpha": search.alpha,
+    }
+    chosen = plan.counts[view.spaces[0].mode](replace(problem, **known))
+    embedding = Embedding([], points[evidence.sample.items])
+    candidates = [embedding.regrouped(chosen.value, seed) for seed in search.seeds]
+    placer = Placer((replace(Chart.of(view, 1.0, geometry), landmarks=None),), None)
+    found = points, partition(chosen.value), np.zeros(len(points), bool)
+    evidence = replace(evidence, proposal=chosen, dissent=None)
+    embedding = replace(embedding, candidates=candidates)
+    return assessed(evidence, chosen, embedding, placer, found, search)
 
 # %% ../../nbs/api/partition/published.ipynb #11d4fa97
 def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
@@ -91,13 +95,17 @@ def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
         return run(lam).rss, sum(map(distinct_values, run(lam).factors))
 
     columns = {k: plain.scaled(k)[k] for k in graphs}
+    assert plan.lam is not None
     lam = plan.lam(LamProblem(lam_grid(columns, graphs, variance), noise, evaluate))
     fit = run(lam.value)
     products = tensor.unfolding_products(fit.factors)
     groupings = []
-    for model in model_views(tensor, plain, plan.families, real=rank.value > 0):
-        p_value = survey(tensor, model, plan.search).problem.p_value
-        view = _factor_view(model.modes, fit, products, variance)
-        groupings.append(_grouping(view, p_value, plan))
+    for family in plan.families:
+        sample = draw_sample(tensor, plain, family, plan.search)
+        # The paper's rows hold every copy and every wild cell.
+        evidence = weigh_evidence(sample, plan.search)
+        evidence = replace(evidence, sample=replace(sample, n_copies=0, outliers={}))
+        view = _factor_view(family, fit, products, variance)
+        groupings.append(_grouping(view, evidence, plan))
     rank = Selection(**vars(rank))  # Nothing is tied, so a lower bound is the rank.
     return Outcome(fit, groupings, rank, lam, {k: products[k] for k in graphs}, graphs)

@@ -20,13 +20,13 @@ import numpy as np
 
 from .._files import PathLike, replacing
 from ..contracts import Array, caution
-from . import format_1
+from . import format_1, format_2
 from .records import Model
 from .schema import check_state
 from .tables import as_text
 
 # %% ../../nbs/api/results/saving.ipynb #f6be8784
-_FORMAT = 2
+_FORMAT = 3
 
 
 def _declared(cls: type, table: str) -> dict[str, Any]:
@@ -155,6 +155,8 @@ def _decode(value: Any, arrays: dict[str, Array], records: dict[str, type]) -> A
 def _rebuild(cls: type, manifest: dict[str, Any], contents: dict[str, bytes]) -> Model:
     arrays = {name: _array(content) for name, content in contents.items()}
     schema, records = _declared(cls, "_schema"), _declared(cls, "_records")
+    if manifest["format"] == 2:
+        records = records | format_2.RECORDS
     if is_old := manifest["format"] == 1:
         records = format_1.RECORDS | records
     parameters, state, added = (
