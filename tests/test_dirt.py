@@ -44,7 +44,7 @@ def test_an_offset_changes_nothing_when_most_cells_are_missing():
 
 
 def test_many_groups_are_counted():
-    assert min(scores(MANY, range(2), max_clusters=150, n_resamples=0)) >= 0.9
+    assert min(scores(MANY, range(2), n_resamples=0)) >= 0.9
 
 
 @pytest.mark.parametrize("case", sorted(path.name for path in CASES.iterdir()))
@@ -96,7 +96,7 @@ def test_a_fibre_of_one_code_is_named_and_a_large_item_is_not():
         ("clean", "raw"),
         ("a feature times 30", "scaled"),
         ("exponentiated", "log"),
-        ("uneven counts with dropouts", "log_ratio"),
+        ("uneven counts with dropouts", "log"),
         ("rhythms at any phase", "spectrum"),
     ],
 )

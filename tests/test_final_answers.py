@@ -56,7 +56,8 @@ def test_a_solver_that_scrambles_its_input_changes_the_labels(fit):
     ],
 )
 def test_a_name_is_its_callable(fit, argument, kind, name):
-    named, direct = (fit(**{argument: way}) for way in (name, offered(kind)[name]))
+    ways = name, offered(kind)[name]
+    named, direct = (fit(lam="discrepancy", **{argument: way}) for way in ways)
     assert np.array_equal(named.labels_, direct.labels_)
 
 
@@ -70,7 +71,8 @@ def test_a_constant_selector_is_its_value(fit, argument, value):
 
 
 def test_the_selections_are_what_was_fitted(fit):
-    model = fit()
+    assert fit().lam_ == 0
+    model = fit(lam="discrepancy")
     assert model.selections_["rank"].value == model.rank_
     assert model.selections_["lam"].value == model.lam_ > 0
     assert model.selections_["count_0"].value == model.n_clusters_[0]

@@ -49,7 +49,8 @@ def test_groups_are_numbered_by_their_first_items(model):
         assert list(dict.fromkeys(labels)) == list(range(labels.max() + 1))
 
 
-def test_every_choice_keeps_its_curve(model):
+def test_every_choice_keeps_its_curve():
+    model = tc.cluster(P, lam="discrepancy")
     assert set(model.selections_) == {"rank", "lam", "count_0", "count_1", "count_2"}
     for selection in model.selections_.values():
         assert len(selection.candidates) == len(selection.scores) > 1
@@ -71,7 +72,9 @@ def test_count_selectors_find_the_true_count(rule):
 def test_fusion_alone_denoises_and_makes_groups():
     data = tc.datasets.make_single_mode(8, 20, mu=0.7, noise=0.001, random_state=0)
     options = dict(rank=2, n_clusters=4, modes=2, polish=False)
-    plain, fused = (tc.cluster(data.tensor, lam=lam, **options) for lam in (0, "auto"))
+    plain, fused = (
+        tc.cluster(data.tensor, lam=lam, **options) for lam in ("auto", "discrepancy")
+    )
     errors = [
         tc.metrics.recovery_error(data.signal, m.reconstruct()) for m in (plain, fused)
     ]
@@ -387,6 +390,6 @@ def test_a_selector_can_voice_a_doubt():
 def test_more_groups_than_the_limit_are_pointed_out():
     data = tc.datasets.make_block_model((200, 20, 20), (25, 4, 4), 0.5, 0)
     with pytest.warns(tc.TensorClustWarning, match="about 25 groups.*max_clusters"):
-        tc.cluster(data.tensor, modes=0)
-    found = tc.cluster(data.tensor, modes=0, max_clusters=30).labels_
+        tc.cluster(data.tensor, modes=0, max_clusters=20)
+    found = tc.cluster(data.tensor, modes=0).labels_
     assert same_partitions([found], data.labels[:1])

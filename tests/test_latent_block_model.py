@@ -152,6 +152,7 @@ def test_memberships_are_soft_where_the_data_is_unclear():
     assert np.allclose(model.means_[:, 0, 0], z.T @ X.mean((1, 2)) / z.sum(0))
 
 
+@pytest.mark.filterwarnings("ignore:.*no split was detected")  # That test sees means.
 def test_a_full_covariance_parts_groups_that_have_one_mean():
     rng = np.random.default_rng(0)
     X, sign = rng.normal(size=(30, 40, 2)), rng.permutation(np.repeat([1, -1], 15))

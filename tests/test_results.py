@@ -116,7 +116,7 @@ def rewritten(path, **changes):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3, "written_by": "9.0"}, "format 3.*Upgrade tensorclust_nb to 9.0"),
+        ({"format": 4, "written_by": "9.0"}, "format 4.*Upgrade tensorclust_nb to 9.0"),
         ({"method": "read_tensor"}, "method must be one of"),
         ({"state": {"x_": {"DenseTensor": {}}}}, "'DenseTensor' is not a kind of"),
         ({"state": {"to_frame": 1}}, "'to_frame' is not a fitted attribute"),
@@ -140,7 +140,7 @@ def manifest_of(path):
 def test_every_fitted_attribute_is_declared(method, tmp_path):
     fitted(method).save(tmp_path / "model")
     manifest = manifest_of(tmp_path / "model")
-    assert (manifest["format"], manifest["added"]) == (2, {})
+    assert (manifest["format"], manifest["added"]) == (3, {})
 
 
 @pytest.mark.parametrize(

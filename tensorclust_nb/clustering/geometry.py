@@ -32,9 +32,9 @@ class Geometry:
         return rows if self.whitening is None else rows @ self.whitening
 
 # %% ../../nbs/api/clustering/geometry.ipynb #c0e2dcee
-def angular(rows: Array, coarse: bool) -> Geometry:
-    """Return the geometry of directions from the mean; the lift is coordinate 0."""
-    centre = rows.mean(axis=0)
+def angular(rows: Array, coarse: bool, from_zero: bool = False) -> Geometry:
+    """Return the geometry of directions, from the mean and lifted, or from zero."""
+    centre = rows.mean(axis=0) * (not from_zero)
     rows = rows - centre
     energies, axes = np.linalg.eigh(rows.T @ rows)
     sizes = np.sqrt(np.maximum(energies[::-1], 0))
@@ -50,4 +50,6 @@ def angular(rows: Array, coarse: bool) -> Geometry:
         stretch = stretch @ axes / np.sqrt(np.abs(local) + local.mean() + 1e-300)
     height = np.sqrt(np.median(np.square(rows @ stretch).mean(axis=1)))
     stretch = np.column_stack([np.zeros(len(stretch)), stretch])
-    return Geometry("cosine", stretch, np.r_[height, -centre @ stretch[:, 1:]])
+    return Geometry(
+        "cosine", stretch, np.r_[height * (not from_zero), -centre @ stretch[:, 1:]]
+    )

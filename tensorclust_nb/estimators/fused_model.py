@@ -125,13 +125,13 @@ class _Stored(_Declared):
         }
 
     def _store_groups(self, grouping: Grouping, plan: Plan) -> Iterator[str]:
-        is_angular = grouping.placer.charts[0].geometry.metric == "cosine"
+        chart = grouping.placer.charts[0]
+        reader = getattr(chart.spaces[0], "reader", Reader(0))
+        is_angular = reader.unit or chart.geometry.metric == "cosine"
         entries = {
             "mode_labels_": grouping.labels,
             "embeddings_": grouping.points,
-            "metric_": "cosine"
-            if is_angular
-            else plan.search.metric.replace("auto", "euclidean"),
+            "metric_": "cosine" if is_angular else "euclidean",
             "hierarchies_": grouping.hierarchy,
             "alternative_counts_": grouping.alternatives,
             "confidence_": grouping.confidence,

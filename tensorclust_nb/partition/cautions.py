@@ -136,7 +136,10 @@ _PLAIN_WORDS = {
 
 def representation_weights(grouping: Grouping) -> dict[str, float]:
     """Return the weight of each representation that counted, heaviest first."""
-    return {chart.name: chart.weight for chart in grouping.placer.charts}
+    weights: dict[str, float] = {}
+    for chart in grouping.placer.charts:
+        weights[chart.name] = weights.get(chart.name, 0.0) + chart.weight
+    return dict(sorted(weights.items(), key=lambda pair: -pair[1]))
 
 
 def _is_settled(grouping: Grouping, alpha: float) -> bool:

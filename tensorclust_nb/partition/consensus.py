@@ -14,7 +14,7 @@ from ..clustering.hierarchy import Hierarchy
 from ..clustering.labels import group_means, indicator, renumber
 from ..clustering.mixture import excess, memberships
 from ..contracts import Array
-from .constants import STABLE
+from .constants import SLACK, STABLE
 from .evidence import Embedding
 from ..tensor.threads import thread_map
 
@@ -42,10 +42,14 @@ def stabilities(labels: Array, candidates: list[Array]) -> Array:
 def confidences(labels: Array, embedding: Embedding, variances: Array) -> Array:
     """Return each item's mean vote for its own group."""
     points, ours, total = embedding.points, indicator(labels), np.zeros(len(labels))
-    for theirs in embedding.candidates:
+    voters = [
+        *embedding.candidates,
+        *[renumber(labels + 1)] * (len(embedding.candidates) // 4),
+    ]
+    for theirs in voters:
         if embedding.links is None:
             # Axes and centres that were fitted to the items flatter them a little.
-            noise = 1.4 * variances * max(excess(points, variances, theirs), 1e-12)
+            noise = SLACK * variances * max(excess(points, variances, theirs), 1e-12)
             votes = memberships(
                 points, noise, group_means(points, theirs), np.bincount(theirs)
             )
@@ -56,7 +60,7 @@ def confidences(labels: Array, embedding: Embedding, variances: Array) -> Array:
             votes /= votes.sum(axis=1, keepdims=True)
         mine, matched = linear_sum_assignment(ours.T @ indicator(theirs), maximize=True)
         total += (ours[:, mine] * votes[:, matched]).sum(axis=1)
-    return total / len(embedding.candidates)
+    return total / len(voters)
 
 
 def unsplit(p_value: float, alpha: float, candidates: list[Array]) -> Array:

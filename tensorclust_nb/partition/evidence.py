@@ -20,10 +20,10 @@ from ..clustering.kmeans import descend, kmeans
 from ..clustering.labels import group_means, indicator, renumber
 from ..clustering.quality import modularity
 from ..contracts import Array, Selection
+from ..cp.slice_space import SliceSpace
 from tensorclust_nb.partition.constants import (
     CLUMPED,
     FACTORS,
-    FEWEST,
     LEAST_P,
     RESOLUTION,
     SEPARATION,
@@ -32,7 +32,13 @@ from tensorclust_nb.partition.constants import (
 )
 from .count import selection
 from .decompose import View
-from .mixture import Mixture, best_mixture, merged, separations
+from tensorclust_nb.partition.mixture import (
+    Mixture,
+    best_mixture,
+    fewest,
+    merged,
+    separations,
+)
 from .neighbours import cloud_p_value, excess_clumping, majority
 from .plan import Search
 from .scores import Scores
@@ -49,11 +55,11 @@ class Embedding:
     points: Array
     links: Any = None  # between neighbours, unless the noise is known
     candidates: list[Array] = field(default_factory=list)
-    agreed: Array | None = None  # the groups that the evidence proposes, at their count
+    agreed: Array | None = None  # the proposed groups, at their own count
 
     def regrouped(self, count: int, seed: int, start: Array | None = None) -> Array:
-        """Group nine tenths of the items, and give the rest to the nearest group."""
-        kept = _resample(len(self.points), seed)
+        """Group two thirds of the items, and give the rest to the nearest group."""
+        kept = _resample(len(self.points), seed, 3)
         if start is None:
             labels = kmeans(self.points[kept], min(count, len(kept)), seed, 3)
         else:
@@ -63,8 +69,8 @@ class Embedding:
         return renumber(squared_distances(self.points, centres).argmin(axis=1))
 
 
-def _resample(n: int, seed: int) -> Array:
-    return np.sort(np.random.default_rng(seed).permutation(n)[n // 10 :])
+def _resample(n: int, seed: int, parts: int) -> Array:
+    return np.sort(np.random.default_rng(seed).permutation(n)[n // parts :])
 
 
 @dataclass(frozen=True)
@@ -82,9 +88,9 @@ class Evidence:
         """Return the points for a count, and a candidate grouping for each seed."""
         is_proposed, scores = count == self.labels.max() + 1, self.sample.scores
         if self.graph is None:
-            points = scores.points(1 if is_proposed else count)
+            points = scores.points(count if count > self.labels.max() + 1 else 1)
             mixture = Mixture.of(points, scores.variances, self.labels)
-            if not is_proposed:
+            if count > len(mixture.centres):
                 mixture = best_mixture(points, scores.variances, 1, count)[0]
             stretch = scores.scaling[:, : points.shape[1]] @ mixture.whitening
             charts = [(scores.view, 1.0, Geometry(stretch=stretch))]
@@ -93,7 +99,7 @@ class Evidence:
             return self.graph
         else:
             charts = [
-                (v, w, angular(v.rows, False) if g.metric == "cosine" else g)
+                (v, w, _angular(v, False) if g.metric == "cosine" else g)
                 for v, w, g in self.graph.charts
             ]
             links = _linked(charts)
@@ -101,6 +107,10 @@ class Evidence:
         start = self.labels if is_proposed else None
         candidates = thread_map(lambda s: found.regrouped(count, s, start), seeds)
         return replace(found, candidates=candidates, agreed=start)
+
+
+def _angular(view: View, coarse: bool) -> Geometry:
+    return angular(view.rows, coarse, from_zero=isinstance(view.spaces[0], SliceSpace))
 
 
 def _linked(charts: list[tuple[View, float, Geometry]]) -> Any:
@@ -113,68 +123,93 @@ def _diffused(links: Any, count: int) -> Array:
     )  # A map needs more dimensions than groups.
 
 # %% ../../nbs/api/partition/evidence.ipynb #9b7d43a9
+def _dissent(sample: Sample, labels: Array) -> str | None:
+    (views, _, merits), some = sample.views(), evenly(len(labels), SUBSAMPLE)
+    for i in np.flatnonzero(merits > CLUMPED):
+        rows = views[i].rows[some]
+        own = louvain(neighbour_links(angular(rows, True)(rows)), RESOLUTION, 0)
+        if adjusted_rand_score(own, labels[some]) < 0.5:
+            return views[i].name
+    return None
+
+
 def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
-    (views, weights, merits), n = sample.views(), len(sample.items)
+    (views, weights, _), n = sample.views(), len(sample.items)
     is_plain, heavy = (
         search.metric == "euclidean",
         np.argsort(-weights)[: (weights > 0).sum()],
     )
-    shapes = [Geometry() if is_plain else angular(view.rows, True) for view in views]
+    shapes = [Geometry() if is_plain else _angular(view, True) for view in views]
     charts = [(views[i], float(weights[i]), shapes[i]) for i in heavy]
     links, candidates, seeds = _linked(charts), [], search.seeds
     spread, edges = np.geomspace(1 / SLACK, SLACK, 2 * len(seeds)), links.tocoo()
     for seed, resolution in enumerate(
         RESOLUTION * spread * (200 / n) ** 0.1, 2 * seeds[0]
     ):
-        members = indicator(louvain(edges, resolution, seed, _resample(n, seed)))
+        members = indicator(louvain(edges, resolution, seed, _resample(n, seed, 10)))
         candidates.append(renumber((links @ members + 1e-9 * members).argmax(axis=1)))
     count = int((labels := majority(candidates)).max()) + 1
     by_count = {int(z.max()) + 1: z for z in [0 * labels, *candidates, labels]}
     curve = {k: modularity(links, by_count[k]) for k in sorted(by_count)}
-
-    def dissents(i: int) -> bool:
-        some = evenly(n, SUBSAMPLE)
-        own = louvain(neighbour_links(shapes[i](views[i].rows[some])), RESOLUTION, 0)
-        return adjusted_rand_score(own, labels[some]) < 0.5
-
-    rivals = np.flatnonzero((merits > max(merits.max() / 2, CLUMPED)) & (weights < 0.1))
-    dissent = next((views[i].name for i in rivals if dissents(i)), None)
     graph = Embedding(charts, _diffused(links, count), links, candidates, labels)
     proposal = selection(count, curve, "modularity")
-    return Evidence(sample, labels, proposal, p_value, graph, dissent)
+    return Evidence(sample, labels, proposal, p_value, graph, _dissent(sample, labels))
 
 # %% ../../nbs/api/partition/evidence.ipynb #9a167aca
-def _explanation(scores: Scores, best: Mixture) -> Mixture | None:
-    if best.n_factors <= FACTORS and not scores.is_saturated:
+def _explanation(
+    scores: Scores, best: Mixture, are_plain: bool = False
+) -> Mixture | None:
+    has_floor = scores.rank <= FACTORS or not scores.is_saturated
+    if has_floor and best.n_factors <= FACTORS and not are_plain:
         found = merged(scores, best)
-    elif best.labels.any() and best.is_modest and best.n_factors < scores.rank:
-        if separations(scores, found := best).min() < 2 * SEPARATION:
-            return None
-    else:
+    elif not (
+        best.labels.any()
+        and best.is_modest
+        and best.n_factors < max(scores.rank, FACTORS + 2)
+    ):
+        return None
+    elif separations(scores, found := best).min() < 2 * SEPARATION:
         return None
     if not (found.labels.any() and found.n_factors):
         return found
     within = found.points - found.centres[found.labels]
-    return found if excess_clumping(within, range(3)).mean() < CLUMPED else None
+    return (
+        found
+        if excess_clumping(within, range(3)).mean() < CLUMPED + 16 / len(within) ** 2
+        else None
+    )
 
 # %% ../../nbs/api/partition/evidence.ipynb #f69b44b0
 def weigh_evidence(sample: Sample, search: Search) -> Evidence:
     """Propose groups for a sample, and test them against one cloud."""
     scores, n = sample.scores, len(sample.items)
-    points, limit = scores.points(), n // FEWEST if scores.rank else 1
+    points, limit = scores.points(), n // fewest(n) if scores.rank else 1
     best, curve = best_mixture(points, scores.variances, limit)
     found = _explanation(scores, best) if limit > 1 else best
     p_value = min(5 * np.exp(min(curve[1] - found.score, 0) / 1.3), 1) if found else 1
-    if limit > 1 and p_value > LEAST_P:
-        p_value = min(p_value, 5 / 4 * cloud_p_value(points))
-    if not found and scores.is_saturated and p_value > LEAST_P:
+    if limit > 2 and p_value > LEAST_P:
+        p_value = min(p_value, cloud_p_value(points))
+    if scores.is_saturated and p_value > LEAST_P:
         views, weights, _ = sample.views()
-        p_value = min(p_value, 5 * cloud_p_value(views[weights.argmax()].rows))
+        p_value = min(p_value, 2 * cloud_p_value(views[weights.argmax()].rows))
     if found and not found.labels.any() and not best.n_factors:
         found = best  # Round groups that overlap
     p_value = float(max(p_value, LEAST_P))
-    if not found or (not found.labels.any() and p_value <= search.alpha):
-        return _by_neighbours(sample, search, p_value)
-    criterion = "log-likelihood less BIC" if n >= 2 * FEWEST else "too few items"
+    if not found or (
+        not found.labels.any() and (p_value <= search.alpha or sample.is_sparse)
+    ):
+        for other in (
+            sample.others()
+            if p_value <= search.alpha and not scores.is_saturated
+            else []
+        ):
+            best, curve = best_mixture(other.points(), other.variances, limit)
+            if found := _explanation(other, best, are_plain=True):
+                sample = replace(sample, scores=other)
+                break
+        else:
+            return _by_neighbours(sample, search, p_value)
+    criterion = "log-likelihood less BIC" if n >= 2 * fewest(n) else "too few items"
     proposal = selection(len(found.centres), curve, criterion)
-    return Evidence(sample, found.labels, proposal, p_value)
+    dissent = _dissent(sample, found.labels) if found.n_factors > FACTORS else None
+    return Evidence(sample, found.labels, proposal, p_value, None, dissent)

@@ -16,6 +16,7 @@ from scipy.special import stdtr
 
 from ..clustering.diffusion import neighbours
 from ..clustering.geometry import angular
+from ..clustering.kmeans import kmeans, scatter
 from ..clustering.labels import indicator, renumber
 from ..contracts import Array
 from .constants import FEWEST, LEAST_P, SUBSAMPLE, TEMPERATURE
@@ -23,21 +24,31 @@ from .slices import evenly
 from ..tensor.threads import thread_map
 
 # %% ../../nbs/api/partition/neighbours.ipynb #db6dc0e3
-def clumping(points: Array) -> float:
-    """Return the log of the expected number of walks that return in eight steps."""
+def clumping(points: Array, in_full: bool) -> list[float]:
+    """Return the log return of 8-step walks; in full, of 64 too, and a 3-means gain."""
     (found, weights), n = neighbours(points), len(points)
     walk = np.zeros((n, n), np.float32)
     np.put_along_axis(walk, found, weights, axis=1)
     walk = walk + walk.T
-    roots = (2 * walk.sum(axis=1)) ** -0.5
+    roots = (2 * walk.sum(axis=1) + 1e-9) ** -0.5
     walk *= np.outer(roots, roots)
     np.fill_diagonal(walk, 0.5)
-    for _ in range(2):
+    traces = []
+    for _ in range(5 if in_full else 2):
         walk = walk @ walk.T
-    return float(np.log(np.vdot(walk, walk)))
+        traces.append(float(np.log(np.vdot(walk, walk))))
+    if not in_full:
+        return traces[1:]
+    return [
+        *traces[1::3],
+        -np.log(
+            scatter(points, kmeans(points, 3, 0, 2)) / (points.var(0).sum() + 1e-30)
+            + 1e-9
+        ),
+    ]
 
 
-def excess_clumping(rows: Array, seeds: Sequence[int]) -> Array:
+def excess_clumping(rows: Array, seeds: Sequence[int], in_full: bool = False) -> Array:
     """Return how much more clumped the rows are than each seed's Gaussian cloud."""
     rows = rows[evenly(len(rows), SUBSAMPLE)]
     rows = rows - rows.mean(axis=0)
@@ -47,21 +58,25 @@ def excess_clumping(rows: Array, seeds: Sequence[int]) -> Array:
         angular(rows, coarse=True),
     )
 
-    def chance(seed: int) -> float:
+    def chance(seed: int) -> list[float]:
         draw = np.random.default_rng(seed).normal(size=(len(rows), len(shape)))
-        return clumping(geometry(np.linalg.qr(draw - draw.mean(axis=0))[0] @ shape))
+        return clumping(
+            geometry(np.linalg.qr(draw - draw.mean(axis=0))[0] @ shape), in_full
+        )
 
-    return clumping(geometry(rows)) - np.array([*map(chance, seeds)])
+    return clumping(geometry(rows), in_full) - np.array([*map(chance, seeds)])
 
 
 def cloud_p_value(rows: Array) -> float:
     """Return the chance that one cloud is as clumped, by a t-test of the excess."""
-    excess, p_value = np.empty(0), 1.0
+    excess, p_value = np.empty((0, 3)), 1.0
     for n_draws in (6, 20, 60):
-        excess = np.append(excess, excess_clumping(rows, range(len(excess), n_draws)))
+        excess = np.vstack(
+            [excess, excess_clumping(rows, range(len(excess), n_draws), True)]
+        )
         # Clouds that are not quite Gaussian differ by this much however many items.
-        error = np.hypot(excess.std(ddof=1), 0.02)
-        p_value = float(stdtr(n_draws - 1, -excess.mean() / error))
+        error = np.hypot(excess.std(axis=0, ddof=1), [0.02, 0.15, 0.05])
+        p_value = 3 * float(stdtr(n_draws - 1, -(excess.mean(axis=0) / error).max()))
         if not LEAST_P / 2 < p_value < 0.3:
             break
     return p_value
@@ -72,7 +87,7 @@ def view_weights(rows: Sequence[Array], losses: Sequence[float]) -> tuple[Array,
     if len(rows) == 1:
         return np.ones(1), np.ones(1)
     excess = np.mean(
-        thread_map(lambda own: excess_clumping(own, range(3)), rows), axis=1
+        thread_map(lambda own: excess_clumping(own, range(3))[:, 0], rows), axis=1
     )
     merits = excess - np.abs(excess) * np.sqrt(losses)
     weights = np.maximum(np.exp((merits - merits.max()) / TEMPERATURE) - np.exp(-2), 0)

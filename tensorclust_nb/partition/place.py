@@ -87,13 +87,16 @@ class Fence:
         misfits = scores.misfits
         loudest = max(np.median(misfits[labels == k]) for k in range(labels.max() + 1))
         limit = SLACK * max(_limit(misfits), UNLIKE * loudest)
+        limit /= (
+            max(1 - scores.rank / len(labels), 0.5) ** 2
+        )  # New items are fitted less well.
         return cls(chart, float(reach), float(np.median(misfits)), float(limit))
 
     def excludes(self, points: Array, misfits: Array, shares: Array) -> Array:
         """Tell which items are strays, given the share of cells that each has."""
         assert self.chart.landmarks is not None
         squares = nearest_landmarks(points, self.chart.landmarks, 1)[1][:, 0] * shares
-        is_far = squares > self.reach * np.maximum(misfits / self.typical, 1)
+        is_far = squares > self.reach * np.maximum(misfits / self.typical / UNLIKE, 1)
         return is_far | (misfits > self.misfit)
 
 # %% ../../nbs/api/partition/place.ipynb #7987f35f

@@ -19,7 +19,6 @@ from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
 from ..cp.polish import tied_fit
 from ..cp.rank import LeastRank
-from ..cp.slice_space import SliceSpace
 from .assign import Grouping
 from .decompose import model_view
 from .evidence import Evidence
@@ -32,9 +31,7 @@ from ..tensor.interface import Tensor
 def _may_tie(scores: Scores, labels: Array) -> bool:
     """Tell whether the CP model sees the items of each group differ by noise alone."""
     # With no signal and one group there is nothing to gain, and the factors would be lost.
-    if not isinstance(scores.view.spaces[0], SliceSpace) or not (
-        scores.rank or labels.any()
-    ):
+    if not scores.is_model or not (scores.rank or labels.any()):
         return False
     return not Mixture.of(
         scores.points(), scores.variances, renumber(labels + 1)

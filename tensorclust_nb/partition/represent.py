@@ -139,7 +139,9 @@ def spectrum(slices: Array) -> Transform:
     order = _orderliness(slices, scaled(few)(few))
     axis = max(order, key=order.__getitem__, default=_longest(slices))
     plain = Serieswise(axis, _series_scores(slices, axis))
-    return replace(plain, bands=Cellwise(spread=Spread.of(plain(few))))
+    spread = Spread.of(plain(few))
+    scale = np.maximum(spread.scale, 1e-3 * np.nanmax(spread.centre))  # above rounding
+    return replace(plain, bands=Cellwise(spread=replace(spread, scale=scale)))
 
 
 def loss(slices: Array, transform: Transform) -> float:
@@ -201,8 +203,10 @@ def applicable(slices: Array, standard: Any) -> tuple[list[str], Array]:
         names += ["spectrum"] * (_typical_length(few, axis) >= SERIES)
     if np.median(observers[observers > 0]) < min(FEW, len(slices) / 2):
         names = ["smooth"] if _series_axes(slices) else ["raw", "scaled"]
-    if len(cells := outlying_cells(slices, spread)):
+    cells = outlying_cells(slices, spread)
+    if len(cells) or 2 * observers.mean() < len(slices):
         names = [name for name in names if name != "raw"]
+    if len(cells):
         if "log" in names:
             slices = log(slices)(slices)
             spread = Spread.of(slices)

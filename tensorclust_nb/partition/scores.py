@@ -14,8 +14,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..contracts import Array
+from ..cp.slice_space import SliceSpace
 from .components import noise_edge, noise_inflation
-from .constants import DIMENSIONS, UNLIKE
+from .constants import DIMENSIONS, SUBSAMPLE, UNLIKE
 from .decompose import View, decompose
 from .impute import MOST_FILLED
 from .slices import Reader
@@ -35,6 +36,11 @@ class Scores:
     cells: Array  # centred, in units of noise, and NaN at gaps
     axes: Array  # from components to cells
     is_saturated: bool = False  # whether every component that was tried stands out
+
+    @property
+    def is_model(self) -> bool:
+        """Whether these are the CP model's, whose noise was found to be white."""
+        return isinstance(self.view.spaces[0], SliceSpace)
 
     def points(self, count: int = 1) -> Array:
         """Return the significant scores, and more if `count` groups need them."""
@@ -74,7 +80,14 @@ def model_scores(view: View, variances: Array, items: Array) -> Scores:
     energies, axes = (part[..., ::-1] for part in np.linalg.eigh(cells.T @ cells))
     freedom = sum(factor.size for factor in space.factors)
     n, aspect = len(items), freedom / len(variances)
-    rank = int((energies > noise_edge(n, n * aspect)).sum())
+    lengths = [max(len(factor), 1) for factor in space.factors]
+    # Few cells give a factor little room to fit the noise.
+    room = (
+        (np.sqrt(lengths).sum() ** 2 * freedom) ** 0.5
+        if np.prod(lengths) < 2**13
+        else freedom
+    )
+    rank = int((energies > noise_edge(n, room * n / len(variances))).sum())
     inflation = noise_inflation(energies / n, aspect)
     rows = view.rows[items] if view.rows.size else cells
     scaling = axes / (unit * len(view.spaces) ** 0.5 * inflation)
@@ -109,7 +122,10 @@ def _scores(
     uneven = np.maximum(loudest / space.scale**2 / noises, 1)
     edges = noises * noise_edge(by_cell.max() * uneven, by_item.max())
     most = min(int(min(n, p) / 2), DIMENSIONS)
-    rank = int(np.append((strengths > edges[1:])[:most], False).argmin())
+    stand_out = strengths > edges[1:]
+    if p > SUBSAMPLE * n:  # Here the least error in an item's variance is a component.
+        stand_out &= np.square(scores**2 / energies).sum(axis=0) < 1 / 2
+    rank = int(np.append(stand_out[:most], False).argmin())
     if space.factors:
         rank, most = min(rank, space.factors.rank), min(most, MOST_FILLED)
 
@@ -125,8 +141,10 @@ def _scores(
         np.diag(1 / (unit * inflation)),
         rank,
         inflation,
-        (variances / typical).clip(UNLIKE**-2) * seen.shape[1] / np.maximum(by_item, 1),
-        np.maximum(variances / outside, 1e-4 * unit**2),
+        (variances / typical).clip(1 if whitening.is_sparse else UNLIKE**-2)
+        * seen.shape[1]
+        / np.maximum(by_item, 1),
+        np.maximum(variances, 1e-4 * unit**2),
         np.where(seen, known / np.float32(unit), np.nan),
         (basis * inflation.astype(np.float32)).T,
         rank >= most,

@@ -6,23 +6,39 @@
 __all__ = ['Sample', 'draw_sample']
 
 # %% ../../nbs/api/partition/views.ipynb #4f43e6b7
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 
+from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
 from .components import noise_edge, principal_axes
-from .constants import CELLS, LANDMARKS, SUBSAMPLE, UNLIKE
+from tensorclust_nb.partition.constants import (
+    CELLS,
+    FACTORS,
+    LANDMARKS,
+    SPARSE,
+    SUBSAMPLE,
+    UNLIKE,
+)
 from .decompose import View, decompose, model_view
 from .neighbours import view_weights
 from .plan import Search
 from .represent import Cellwise, applicable, loss, scaled
 from .sample import content_order, originals, representative
 from .scores import Scores, model_scores, noise_scores
-from .slices import Reader, evenly, unit_slices, voters
+from tensorclust_nb.partition.slices import (
+    Reader,
+    evenly,
+    few_slices,
+    unit_slices,
+    voters,
+)
+from .spread import OUTLYING
 from .whiten import likelier_logs
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_map
@@ -34,11 +50,12 @@ def _taken(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> Tensor:
 
 
 def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> bool:
-    is_small = tensor.size <= CELLS // 16
     freedom = fit.rank * (sum(tensor.shape) - tensor.shape[mode])
-    if is_small and (
-        tensor.observed is not None or freedom > tensor.size / tensor.shape[mode]
-    ):
+    is_thin = (
+        freedom > tensor.size / tensor.shape[mode]
+        or 2 * tensor.n_observed < tensor.size
+    )
+    if is_thin and tensor.size <= CELLS // 16:
         return False
     focus = np.prod([np.square(f * f).sum(axis=0) for f in fit.factors], axis=0)
     if (focus > 1 / min(20, tensor.size / 100)).any():
@@ -55,7 +72,7 @@ def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> 
             return False
         gram /= np.sqrt(np.outer(noise, noise))
         top = np.linalg.norm(principal_axes(gram.astype(np.float32), 1)[0])
-        if top > noise_edge(len(some), counts.max()) * (1 + len(some) ** -0.5):
+        if top > noise_edge(len(some), counts.max()):
             return False
     return True
 
@@ -81,6 +98,8 @@ class Sample:
     items: Array
     scores: Scores
     views: Callable[[], tuple[list[View], Array, Array]]  # with weights and merits
+    others: Callable[[], Iterable[Scores]] = list  # of directions, and of spectra
+    is_sparse: bool = False
     n_copies: int = 0
     outliers: dict[tuple[int, ...], float] = field(default_factory=dict)  # worst first
 
@@ -120,16 +139,24 @@ def draw_sample(
         for item, *rest in cells.tolist():
             index = readers[0].index(tensor.shape, int(items[item]), rest)
             outliers[index] = float(slices[0][item, *rest])
+    is_sparse = (
+        search.sift
+        and model.rows.size > 0
+        and (few_slices(slices[0]) == 0).mean() > SPARSE
+    )
     kept = originals(standard(slices[0]))
     n_copies, items = len(items) - len(kept), items[kept]
     slices = [own[kept] if n_copies else own for own in slices]
 
-    def view(name: str) -> tuple[View, float]:
-        spaces, rows = [], []
+    def sides(name: str) -> Iterable[tuple[Reader, Any, Array]]:
         for reader, own in zip(readers, slices, strict=True):
             if search.sift and name == "raw" and search.metric == "auto":
-                reader, own = Reader(reader.mode, True, reader.cells), unit_slices(own)
-            transform = search.representations[name](own)
+                reader, own = replace(reader, unit=True), unit_slices(own)
+            yield reader, search.representations[name](own), own
+
+    def view(name: str) -> tuple[View, float]:
+        spaces, rows = [], []
+        for reader, transform, own in sides(name):
             space, matrix, _ = decompose(reader, transform, transform(own))
             spaces, rows = [*spaces, space], [*rows, matrix @ space.basis]
         return View(name, (*spaces,), np.hstack(rows).astype(float)), loss(
@@ -139,16 +166,38 @@ def draw_sample(
     @cache
     def views() -> tuple[list[View], Array, Array]:
         found, losses = zip(*thread_map(view, names), strict=True)
-        return [*found], *view_weights([each.rows for each in found], losses)
+        rows = [own.rows for own in found]
+        # Few events fall in the same cell, but many in the same block.
+        if is_sparse and scores.rank <= 2 * FACTORS:
+            found, losses = (
+                (*found, replace(model, rows=model.rows[items])),
+                (*losses, 0),
+            )
+            rows.append(unit_rows(found[-1].rows))
+        return [*found], *view_weights(rows, losses)
 
-    def scores_of(reader: Reader, own: Array) -> Scores:
+    def scores_of(name: str, parts: Iterable[tuple[Reader, Any, Array]]) -> Scores:
+        return Scores.joined([noise_scores(name, r, t, t(own)) for r, t, own in parts])
+
+    def others() -> Iterable[Scores]:
+        return (scores_of(k, sides(k)) for k in ("raw", "spectrum") if k in names)
+
+    def leading_scores() -> Scores:
         if search.sift and names != ["smooth"]:
-            first = likelier_logs(own)
-            name, transform = "log" if first else "scaled", first or Cellwise()
-        else:
-            name = names[views()[1].argmax() if len(names) > 1 else 0]
-            transform = search.representations[name](own)
-        return noise_scores(name, reader, transform, transform(own))
+            logs = [likelier_logs(own) for own in slices]
+            firsts = logs if all(logs) else [Cellwise()] * len(logs)
+            return scores_of(
+                "log" if all(logs) else "scaled",
+                zip(readers, firsts, slices, strict=True),
+            )
+        name = names[views()[1].argmax() if len(names) > 1 else 0]
+        return scores_of(name, sides(name))
 
-    scores = Scores.joined([*map(scores_of, readers, slices)])
-    return Sample(items, scores, views, n_copies, outliers)
+    misfits = (scores := leading_scores()).misfits
+    if (
+        is_wild := misfits > OUTLYING * np.quantile(misfits, 0.9, method="lower")
+    ).any():
+        items, slices = items[~is_wild], [own[~is_wild] for own in slices]
+        views.cache_clear()
+        scores = leading_scores()
+    return Sample(items, scores, views, others, is_sparse, n_copies, outliers)

@@ -7,13 +7,14 @@ __all__ = ['Logs', 'likelier_logs', 'shrunk_variances', 'serial_correlation', 'W
 
 # %% ../../nbs/api/partition/whiten.ipynb #f38af71b
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..contracts import Array
-from .constants import CLIP, LEVELS, ORDER
+from .components import principal_axes
+from .constants import CLIP, FACTORS, LEVELS, ORDER, SPARSE
 from .slices import few_slices
 from .spread import Spread, medians
 
@@ -42,11 +43,24 @@ def likelier_logs(slices: Array) -> Logs | None:
     profile = np.nansum(slices, 0) / np.maximum((slices == slices).sum(0), 1)
     small = float(np.quantile(values[values > 0], 0.01))
     logs = Logs(small if (values == 0).any() else small / 100, profile.clip(0))
-    logged, counts = logs(few), (few == few).sum(0)
-    before, after = (np.nansum(np.abs(x - medians(x)), 0) for x in (few, logged))
+    # Zero is a count like any other, but among measurements it has no density.
+    kept = (few > 0) | ((values == small).mean() > 0.01)
+    logged, few = (np.where(kept, x, np.nan) for x in (logs(few), few))
+    counts = (few == few).sum(0)
+    before, after = _deviations(few), _deviations(logged)
     varies = (before > 0) & (after > 0)
     gain = counts[varies] @ np.log(before[varies] / after[varies])
     return logs if gain > np.nansum(logged[:, varies]) else None
+
+
+def _deviations(slices: Array) -> Array:
+    """Return each cell's absolute residual, summed, beside a few components."""
+    left = np.nan_to_num(slices - medians(slices)).reshape(len(slices), -1)
+    sizes = np.abs(left).sum(axis=0)
+    left = (left / (sizes + 1e-300)).astype(np.float32)
+    scores, axes = principal_axes(left, min(FACTORS, min(left.shape) // 4 + 1))
+    left = np.abs(left - scores.astype(np.float32) @ axes.T).reshape(slices.shape)
+    return left.sum(axis=0, where=slices == slices) * sizes.reshape(slices.shape[1:])
 
 # %% ../../nbs/api/partition/whiten.ipynb #940dd782
 def shrunk_variances(squares: Array, freedom: Array) -> Array:
@@ -74,9 +88,12 @@ def serial_correlation(residuals: Array, axis: int) -> float:
     series = np.moveaxis(few_slices(residuals), axis, 0)
     with warnings.catch_warnings(action="ignore"):  # of an axis that is too short
         one, two = (np.nanmean((series[k:] - series[:-k]) ** 2) for k in (1, 2))
+        pairs = np.isfinite(series[1:] - series[:-1]).sum()
         direct = 1 - one / 2 / np.nanmean(series**2)
         rho = min(two / one - 1, direct + ORDER, 1 - ORDER / 2)
-    return float(rho) if rho > ORDER else 0.0
+    # A cell is lost with its predecessor, which must be the exception.
+    is_worth = 2 * pairs > np.isfinite(series).sum()
+    return float(rho) if is_worth and rho > ORDER else 0.0
 
 # %% ../../nbs/api/partition/whiten.ipynb #2c696be3
 def _regressed(values: Array, points: Array, weights: Array) -> tuple[Array, Array]:
@@ -104,6 +121,7 @@ class Whitening:
     centre: Array
     scale: Array
     correlations: list[float]
+    is_sparse: bool = False  # whether the cells are rare events
 
     def __call__(self, slices: Array) -> Array:
         """Represent any slices."""
@@ -111,8 +129,14 @@ class Whitening:
 
     def after(self, cells: Array) -> Array:
         """Whiten slices that are already represented."""
-        cells = (cells - self.centre).clip(self.low, self.high) / self.scale
-        cells = cells.astype(np.float32, copy=False)
+        given = cells - self.centre
+        cells = given.clip(self.low, self.high)
+        # A slice that is wild as a whole must stay so, to be known for a stray.
+        is_wild = (np.abs(given - cells) > 0).reshape(len(cells), -1).mean(
+            axis=1
+        ) > 1 / 3
+        cells[is_wild] = given[is_wild].clip(-1e4 * self.scale, 1e4 * self.scale)
+        cells = (cells / self.scale).astype(np.float32, copy=False)
         for axis, rho in enumerate(self.correlations, 1):
             if rho:
                 series = np.moveaxis(cells, axis, 0)
@@ -132,7 +156,11 @@ class Whitening:
         self, cells: Array, points: Array, weights: Array, spared: Array
     ) -> "Whitening":
         """Measure the noise beside some scores, which leave `spared` of each cell's."""
-        values, shape = replace(self, correlations=[]).after(cells), cells.shape[1:]
+        values, shape = (
+            (cells - self.centre).clip(self.low, self.high) / self.scale,
+            cells.shape[1:],
+        )
+        values = values.astype(np.float32, copy=False)
         fitted, freedom = _regressed(values.reshape(len(cells), -1), points, weights)
         left = (values.reshape(fitted.shape) - fitted) * weights[:, None].astype(
             np.float32
@@ -142,18 +170,34 @@ class Whitening:
         scale = np.sqrt(np.maximum(variances, 1e-5 * self.scale**2)).astype(cells.dtype)
         low, high, few = self.low, self.high, few_slices(cells)
         if points.size:
-            low = fitted.min(axis=0).reshape(shape) * self.scale - CLIP * scale
-            high = fitted.max(axis=0).reshape(shape) * self.scale + CLIP * scale
-        if 1 < len(levels := np.unique(few[few == few])) <= LEVELS:
-            largest = min(
-                np.ma.masked_invalid(cells).var(axis=0).max(),
-                np.diff(levels).min() ** 2 / 4,
+            fitted = fitted.reshape(cells.shape)
+            sizes = np.abs(few - self.centre - few_slices(fitted) * self.scale) / scale
+            sizes /= (
+                np.nanmedian(sizes.reshape(len(few), -1), axis=1).reshape(
+                    -1, *[1] * len(shape)
+                )
+                + 1e-30
             )
+            # Under heavy tails a cell says most when it is small, so clip twice as soon.
+            margin = CLIP * scale / (1 + (0.04 < np.mean(0.6745 * sizes > CLIP) < 0.15))
+            low = fitted.min(axis=0) * self.scale - margin
+            high = fitted.max(axis=0) * self.scale + margin
+        levels = np.unique(few[few == few])
+        is_sparse = False
+        if 1 < len(levels) <= LEVELS:
+            centred = np.nan_to_num(
+                values - np.nansum(values, 0) / np.maximum((values == values).sum(0), 1)
+            )
+            largest = np.tensordot(weights, centred**2, 1) * self.scale**2
+            largest = (largest / np.maximum((values == values).sum(axis=0), 1)).max()
+            largest = min(largest, np.diff(levels).min() ** 2 / 4)
             scale = np.full(shape, max(variances.mean(), largest) ** 0.5, cells.dtype)
             high = np.full(1, np.ptp(levels), cells.dtype)
-            low = -high
+            low, is_sparse = -high, bool((few == levels[0]).mean() > SPARSE)
         left = (few_slices(left).reshape(-1, *shape) * (self.scale / scale)).clip(
             -CLIP, CLIP
         )
         correlations = [serial_correlation(left, axis) for axis in range(1, cells.ndim)]
-        return Whitening(self.first, low, high, self.centre, scale, correlations)
+        return Whitening(
+            self.first, low, high, self.centre, scale, correlations, is_sparse
+        )
