@@ -143,9 +143,7 @@ def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     charts = [(views[i], float(weights[i]), shapes[i]) for i in heavy]
     links, candidates, seeds = _linked(charts), [], search.seeds
     spread, edges = np.geomspace(1 / SLACK, SLACK, 2 * len(seeds)), links.tocoo()
-    for seed, resolution in enumerate(
-        RESOLUTION * spread * (200 / n) ** 0.1, 2 * seeds[0]
-    ):
+    for seed, resolution in enumerate(RESOLUTION * spread * (200 / n) ** 0.1):
         members = indicator(louvain(edges, resolution, seed, _resample(n, seed, 10)))
         candidates.append(renumber((links @ members + 1e-9 * members).argmax(axis=1)))
     count = int((labels := majority(candidates)).max()) + 1
