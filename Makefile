@@ -30,6 +30,7 @@ bench: $(VENV)/.bench
 
 accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/accuracy.py
+	$(BIN)/python benchmarks/default_fit.py
 	$(BIN)/python benchmarks/evidence.py
 
 $(BIN)/python:

@@ -1,7 +1,7 @@
 """Score the default fit beside the usual recipes, and print Markdown tables.
 
     python benchmarks/accuracy.py       # every table
-    python benchmarks/accuracy.py real  # or stages, methods, synthetic, selectors
+    python benchmarks/accuracy.py real  # or methods, synthetic, selectors
 
 `labelled.py` says where the real tensors are read from.
 """
@@ -73,26 +73,6 @@ def real() -> None:
     totals = zip(SETS, *map(means, columns), strict=True)
     rows += [[f"**{name}**", "", *cells] for name, *cells in totals]
     table(["Tensor", "Groups", *recipes], rows)
-
-
-def stages() -> None:
-    """Add the default fit's stages one at a time, with the count given."""
-    plain = {"lam": 0, "polish": False}
-    cells = ["raw", "scaled"]
-    steps = {
-        "Cells as given, by distance": {"representation": "raw", "metric": "euclidean"},
-        "+ angular geometry": {"representation": "raw"},
-        "+ standard scores": {"representation": cells},
-        "+ logs and spectra where they apply": {},
-        "+ polishing (`lam=0`)": {"polish": True},
-        "+ fusion (the default)": {"polish": True, "lam": "auto"},
-        '`lam="ebic"` instead': {"polish": True, "lam": "ebic"},
-    }
-    rows = (
-        [name, *means(scores(partial(ours, **plain | options), 1))]
-        for name, options in steps.items()
-    )
-    table(["Stage", *SETS], rows)
 
 
 def other(data: Labelled, seed: int, method: str, **options) -> np.ndarray:
@@ -197,6 +177,6 @@ def selectors() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
-    parser = command_line(__doc__, real, stages, methods, synthetic, selectors)
+    parser = command_line(__doc__, real, methods, synthetic, selectors)
     for part in parser.parse_args().parts:
         part()

@@ -92,8 +92,7 @@ def dirt() -> None:
     def row(name: str) -> list[str]:
         def score(seed, rng):
             X, truth = DIRT[name](rng)
-            most = 150 if truth.max() >= 20 else 20
-            model = tc.cluster(X, modes=0, max_clusters=most, n_resamples=0)
+            model = tc.cluster(X, modes=0, n_resamples=0)
             return adjusted_rand_score(truth, model.labels_)
 
         scores = over_seeds(score, 10)

@@ -13,6 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..clustering.kmeans import kmeans
 from tensorclust_nb.contracts import (
     Representation,
     WeightGraph,
@@ -21,6 +22,7 @@ from tensorclust_nb.contracts import (
     whole_number,
 )
 from ..cp.nonnegative import nonnegative_modes
+from ..partition.assign import sorted_kmeans
 from ..partition.plan import Plan, Search, given
 from ..partition.represent import BUILT_IN
 from ..plugins import registry
@@ -147,6 +149,7 @@ def make_plan(
         "rank", "rank", model.rank, lambda _, r: given_rank(r, model.shape_), paper
     )
     lam = _setting("lam", "lam", model.lam, real_number, paper)
+    is_kmeans = _is(model.clusterer, "kmeans") or model.clusterer is kmeans
     return Plan(
         rank=rank,
         lam=lam if paper or _asks_for_fusion(model) else None,
@@ -165,7 +168,9 @@ def make_plan(
         ),
         solver=registry.fuse_solver(model.fuse_solver),
         graphs=_graphs(model, paper),
-        clusterer=registry.clusterer(model.clusterer),
+        clusterer=registry.clusterer(
+            sorted_kmeans if is_kmeans and not paper else model.clusterer
+        ),
         polish=bool(model.polish),
         nonnegative=tuple(nonnegative),
         max_rank=whole_number("max_rank", model.max_rank),

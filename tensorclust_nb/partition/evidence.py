@@ -186,7 +186,7 @@ def weigh_evidence(sample: Sample, search: Search) -> Evidence:
     found = _explanation(scores, best) if limit > 1 else best
     p_value = min(5 * np.exp(min(curve[1] - found.score, 0) / 1.3), 1) if found else 1
     if limit > 2 and p_value > LEAST_P:
-        p_value = min(p_value, cloud_p_value(points))
+        p_value = min(p_value, cloud_p_value(points, flat=scores.rank <= FACTORS))
     if scores.is_saturated and p_value > LEAST_P:
         views, weights, _ = sample.views()
         p_value = min(p_value, 2 * cloud_p_value(views[weights.argmax()].rows))

@@ -132,7 +132,7 @@ def fuse_points(
     if plan.lam is None:
         lam = Selection(0.0, np.zeros(1), np.zeros(1), "no fusion")
         return lam, rows, Fusion(plan.solver, {}, 0.0), points
-    graphs = {}
+    graphs: dict[int, Graph] = {}
     for family in families:
         own = [mode_graph(plan.graphs[k], rows[k], tensor.shape) for k in family]
         edges, weights = map(np.concatenate, zip(*own, strict=True))

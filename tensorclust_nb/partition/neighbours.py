@@ -48,8 +48,10 @@ def clumping(points: Array, in_full: bool) -> list[float]:
     ]
 
 
-def excess_clumping(rows: Array, seeds: Sequence[int], in_full: bool = False) -> Array:
-    """Return how much more clumped the rows are than each seed's Gaussian cloud."""
+def excess_clumping(
+    rows: Array, seeds: Sequence[int], in_full: bool = False, flat: bool = False
+) -> Array:
+    """Return how much more clumped the rows are than each seed's cloud."""
     rows = rows[evenly(len(rows), SUBSAMPLE)]
     rows = rows - rows.mean(axis=0)
     sizes, axes = np.linalg.svd(rows, full_matrices=False)[1:]
@@ -59,7 +61,8 @@ def excess_clumping(rows: Array, seeds: Sequence[int], in_full: bool = False) ->
     )
 
     def chance(seed: int) -> list[float]:
-        draw = np.random.default_rng(seed).normal(size=(len(rows), len(shape)))
+        rng = np.random.default_rng(seed)
+        draw = (rng.uniform if flat else rng.normal)(size=(len(rows), len(shape)))
         return clumping(
             geometry(np.linalg.qr(draw - draw.mean(axis=0))[0] @ shape), in_full
         )
@@ -67,12 +70,12 @@ def excess_clumping(rows: Array, seeds: Sequence[int], in_full: bool = False) ->
     return clumping(geometry(rows), in_full) - np.array([*map(chance, seeds)])
 
 
-def cloud_p_value(rows: Array) -> float:
+def cloud_p_value(rows: Array, flat: bool = False) -> float:
     """Return the chance that one cloud is as clumped, by a t-test of the excess."""
     excess, p_value = np.empty((0, 3)), 1.0
     for n_draws in (6, 20, 60):
         excess = np.vstack(
-            [excess, excess_clumping(rows, range(len(excess), n_draws), True)]
+            [excess, excess_clumping(rows, range(len(excess), n_draws), True, flat)]
         )
         # Clouds that are not quite Gaussian differ by this much however many items.
         error = np.hypot(excess.std(axis=0, ddof=1), [0.02, 0.15, 0.05])

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from ..clustering.diffusion import interpolate
-from ..clustering.distances import nearest_landmarks, unit_rows
+from ..clustering.distances import squared_distances, unit_rows
 from ..clustering.geometry import Geometry
 from ..contracts import Array
 from ..cp.slice_space import SliceSpace
@@ -67,7 +67,7 @@ class Fence:
     """A chart whose landmarks are the groups' centres, and the limits around each."""
 
     chart: Chart
-    reach: float  # a squared distance
+    reach: Array  # the squared distance that each allows
     typical: float  # the variance of an item's residual
     misfit: float  # and the most that it may be
     rejects: bool = True  # whether a slice outside gets -1, or only a warning
@@ -78,25 +78,32 @@ class Fence:
         points, variances = scores.points(), scores.variances
         mixture, r = Mixture.of(points, variances, labels), points.shape[1]
         own = mixture.distances[np.arange(len(labels)), labels]
-        reach = max(_limit(own), chdtri(r, LEAST_P**2))
+        reach = max(_limit(own) / SLACK, chdtri(r, LEAST_P))
         middle = points.mean(axis=0)
         shrunk = middle + (mixture.centres - middle) / scores.inflation[:r]
         geometry = Geometry(stretch=scores.scaling[:, :r] @ mixture.whitening)
         centres = np.vstack([mixture.centres, shrunk]) @ mixture.whitening
         chart = replace(Chart.of(scores.view, 0.0, geometry), landmarks=centres)
-        misfits = scores.misfits
+        spreads = [1, np.mean(scores.inflation[:r] ** -2)]
+        reaches, misfits = reach * np.repeat(spreads, len(shrunk)), scores.misfits
         loudest = max(np.median(misfits[labels == k]) for k in range(labels.max() + 1))
         limit = SLACK * max(_limit(misfits), UNLIKE * loudest)
         limit /= (
             max(1 - scores.rank / len(labels), 0.5) ** 2
         )  # New items are fitted less well.
-        return cls(chart, float(reach), float(np.median(misfits)), float(limit))
+        return cls(chart, reaches, float(np.median(misfits)), float(limit))
 
-    def excludes(self, points: Array, misfits: Array, shares: Array) -> Array:
+    def excludes(
+        self, points: Array, misfits: Array, shares: Array, slack: float
+    ) -> Array:
         """Tell which items are strays, given the share of cells that each has."""
         assert self.chart.landmarks is not None
-        squares = nearest_landmarks(points, self.chart.landmarks, 1)[1][:, 0] * shares
-        is_far = squares > self.reach * np.maximum(misfits / self.typical / UNLIKE, 1)
+        squares = (squared_distances(points, self.chart.landmarks) / self.reach).min(
+            axis=1
+        )
+        is_far = squares * shares / slack > np.maximum(
+            misfits / self.typical / UNLIKE, 1
+        )
         return is_far | (misfits > self.misfit)
 
 # %% ../../nbs/api/partition/place.ipynb #7987f35f
@@ -114,7 +121,9 @@ class Placer:
         """The family."""
         return tuple(space.mode for space in self.charts[0].spaces)
 
-    def place(self, tensor: Tensor, modes: Sequence[int]) -> tuple[Array, Array]:
+    def place(
+        self, tensor: Tensor, modes: Sequence[int], slack: float = 1
+    ) -> tuple[Array, Array]:
         """Return the coordinates of some modes' slices, and which are strays."""
         located = [chart.locate(tensor, modes) for chart in self.charts]
         points, strays = located[0][0], np.zeros(len(located[0][0]), bool)
@@ -129,5 +138,5 @@ class Placer:
         if self.fence:
             own, variances = self.fence.chart.locate(tensor, modes)
             shares = tensor.moments[modes[0]].counts * len(own) / tensor.size
-            strays = self.fence.excludes(own, variances * shares, shares)
+            strays = self.fence.excludes(own, variances * shares, shares, slack)
         return points, strays

@@ -63,7 +63,8 @@ def polish(
 ) -> tuple[CPFit, list[Evidence]]:
     """See the round groups through a tied model. A lower bound on its rank may rise."""
     max_rank = plan.max_rank if isinstance(rank, LeastRank) and rank.value else 0
-    found, labels, tied, families = [*evidence], {}, fit, plan.families
+    found, tied, families = [*evidence], fit, plan.families
+    labels: dict[int, Array] = {}
     for g, (own, count) in enumerate(zip(found, counts, strict=True)):
         scores, start = own.sample.scores, own.labels
         if plan.polish and len(start) == tensor.shape[families[g][0]] and not own.graph:
@@ -82,9 +83,11 @@ def polish(
                 scores, rank=max(scores.rank, min(counts[g] - 1, tied.rank))
             )
             labels[g] = descend(scores.points(), start)
-            own = labels[g] if counts[g] == found[g].proposal.value else found[g].labels
+            agreed = (
+                labels[g] if counts[g] == found[g].proposal.value else found[g].labels
+            )
             found[g] = replace(
-                found[g], sample=replace(sample, scores=scores), labels=own
+                found[g], sample=replace(sample, scores=scores), labels=agreed
             )
         if all(np.array_equal(labels[g], before[g]) for g in labels):
             break

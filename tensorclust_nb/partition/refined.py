@@ -16,6 +16,7 @@ from ..contracts import Array, Selection
 from ..cp.rank import noise_edge
 from .assign import Outcome, assessed, assign
 from .consensus import consensus_points
+from .constants import UNLIKE
 from .evidence import Embedding, Evidence, weigh_evidence
 from .fuse import fuse_points
 from .place import Chart, Fence, Placer
@@ -92,12 +93,15 @@ def _placed(
     counts = tensor.moments[placer.modes[0]].counts
     points, strays = np.zeros((len(counts), own.shape[1])), np.zeros(len(counts), bool)
     if len(items) < len(counts):
-        points, strays = placer.place(tensor, placer.modes)
+        points, strays = placer.place(tensor, placer.modes, UNLIKE)
     shares, inside = (
         counts[items] * len(counts) / tensor.size,
         fence.chart.geometry(scores.view.rows),
     )
-    points[items], strays[items] = own, fence.excludes(inside, scores.misfits, shares)
+    points[items], strays[items] = (
+        own,
+        fence.excludes(inside, scores.misfits, shares, UNLIKE),
+    )
     return placer, points, strays
 
 # %% ../../nbs/api/partition/refined.ipynb #23fe4303

@@ -204,9 +204,8 @@ def applicable(slices: Array, standard: Any) -> tuple[list[str], Array]:
     if np.median(observers[observers > 0]) < min(FEW, len(slices) / 2):
         names = ["smooth"] if _series_axes(slices) else ["raw", "scaled"]
     cells = outlying_cells(slices, spread)
-    if len(cells) or 2 * observers.mean() < len(slices):
-        names = [name for name in names if name != "raw"]
     if len(cells):
+        names = [name for name in names if name != "raw"]
         if "log" in names:
             slices = log(slices)(slices)
             spread = Spread.of(slices)

@@ -36,7 +36,7 @@ def content_order(tensor: Tensor, mode: int) -> Array:
 
     keys = [rounded(tensor.moments[mode].squares)]
     if len(np.unique(keys[0])) < len(keys[0]):
-        keys += [rounded(tensor.gram_product(mode, np.ones((len(keys[0]), 1))))]
+        keys += [rounded(tensor.gram_product(mode, np.cos(99 * keys[0][:, None])))]
     return np.lexsort(keys[::-1])
 
 # %% ../../nbs/api/partition/sample.ipynb #d9b2378f
@@ -44,8 +44,9 @@ def ordered_fit(
     tensor: Tensor, select: Selector, limits: Any, nonnegative: Sequence[int] = ()
 ) -> tuple[Selection, CPFit]:
     """Return the rank and fit of `best_fit`, the same in any order of a small tensor."""
+    search: Any = best_fit
     if tensor.size > CELLS // 16:
-        return best_fit(tensor, select, *limits, nonnegative=nonnegative)
+        return search(tensor, select, *limits, nonnegative=nonnegative)
     orders = [content_order(tensor, k) for k in range(tensor.ndim)]
     axes = np.lexsort(([m.squares.max() for m in tensor.moments], tensor.shape))
     cells = tensor.cells([None] * tensor.ndim).transpose(axes)
@@ -53,7 +54,7 @@ def ordered_fit(
         cells = cells.take(orders[mode], axis)
     places = np.argsort(axes)
     signed = [int(places[mode]) for mode in nonnegative]
-    rank, fit = best_fit(as_tensor(cells), select, *limits, nonnegative=signed)
+    rank, fit = search(as_tensor(cells), select, *limits, nonnegative=signed)
     pairs = zip(places, orders, strict=True)
     return rank, replace(fit, factors=[fit.factors[k][np.argsort(o)] for k, o in pairs])
 

@@ -16,7 +16,7 @@ from scipy.linalg import block_diag
 from ..contracts import Array
 from ..cp.slice_space import SliceSpace
 from .components import noise_edge, noise_inflation
-from .constants import DIMENSIONS, SUBSAMPLE, UNLIKE
+from .constants import DIMENSIONS, FACTORS, SUBSAMPLE, UNLIKE
 from .decompose import View, decompose
 from .impute import MOST_FILLED
 from .slices import Reader
@@ -102,7 +102,7 @@ def _scores(
     whitening: Whitening,
     cells: Array,
     weights: Array,
-    loudest: float,
+    is_first: bool,
 ) -> Scores:
     space, matrix, seen = decompose(reader, whitening, cells, weights)
     rows, basis, root = matrix @ space.basis, space.basis, weights[:, None] ** 0.5
@@ -119,7 +119,10 @@ def _scores(
         by_item.sum() * (1 - (ranks + 1) / n).clip(1e-3) * (1 - ranks / p).clip(1e-3)
     )
     noises = (total - np.append(0, strengths.cumsum())).clip(1e-5 * total) / spare
-    uneven = np.maximum(loudest / space.scale**2 / noises, 1)
+    uneven = np.maximum(space.scale**-2 / noises, 1)
+    uneven[: is_first * (FACTORS + 1)] = (
+        1  # At first the cells' variances hold signal too.
+    )
     edges = noises * noise_edge(by_cell.max() * uneven, by_item.max())
     most = min(int(min(n, p) / 2), DIMENSIONS)
     stand_out = strengths > edges[1:]
@@ -163,7 +166,7 @@ def noise_scores(name: str, reader: Reader, first: Any, cells: Array) -> Scores:
             power = (np.nansum(white**2, axis=1) + 1) / (counts + 1)
             weights = 1 / np.maximum(power / np.median(power), 1)
         scores = _scores(
-            name, reader, whitening, white, weights.astype(np.float32), step > 0
+            name, reader, whitening, white, weights.astype(np.float32), not step
         )
         if scores.rank == DIMENSIONS or (
             step and (not scores.rank or scores.is_saturated)

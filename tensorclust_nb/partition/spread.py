@@ -30,10 +30,22 @@ def medians(slices: Array) -> Array:
     return middle.reshape(slices.shape[1:])
 
 # %% ../../nbs/api/partition/spread.ipynb #5763f5db
+def mode_order(values: Array) -> list[int]:
+    """Return the axes from short to long, and equal ones in an order of their content."""
+
+    def key(axis: int) -> tuple[int, float]:
+        margin = np.moveaxis(np.nan_to_num(values), axis, 0).reshape(
+            values.shape[axis], -1
+        )
+        return len(margin), margin.sum(axis=1).var()
+
+    return sorted(range(values.ndim), key=key)
+
+
 def _factorised(sums: Array, counts: Array, power: bool) -> Array:
     """Fit the mean of each cell by one effect for each mode: factors, or terms."""
     fitted = np.ones(sums.shape) if power else np.zeros(sums.shape)
-    for axis in np.argsort(sums.shape):
+    for axis in mode_order(sums):
         others = tuple(k for k in range(sums.ndim) if k != axis)
         left = sums / fitted if power else sums - fitted * counts
         total = counts.sum(others, keepdims=True)

@@ -72,7 +72,7 @@ def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> 
             return False
         gram /= np.sqrt(np.outer(noise, noise))
         top = np.linalg.norm(principal_axes(gram.astype(np.float32), 1)[0])
-        if top > noise_edge(len(some), counts.max()):
+        if top > noise_edge(len(some), counts.max()) * (1 + len(some) ** -0.5):
             return False
     return True
 
@@ -150,7 +150,9 @@ def draw_sample(
 
     def sides(name: str) -> Iterable[tuple[Reader, Any, Array]]:
         for reader, own in zip(readers, slices, strict=True):
-            if search.sift and name == "raw" and search.metric == "auto":
+            # Cells as given are compared by direction, if a slice's size can be told.
+            is_sized = search.metric == "auto" and 2 * tensor.n_observed > tensor.size
+            if search.sift and name == "raw" and is_sized:
                 reader, own = replace(reader, unit=True), unit_slices(own)
             yield reader, search.representations[name](own), own
 
@@ -158,7 +160,8 @@ def draw_sample(
         spaces, rows = [], []
         for reader, transform, own in sides(name):
             space, matrix, _ = decompose(reader, transform, transform(own))
-            spaces, rows = [*spaces, space], [*rows, matrix @ space.basis]
+            spaces.append(space)
+            rows.append(matrix @ space.basis)
         return View(name, (*spaces,), np.hstack(rows).astype(float)), loss(
             own, transform
         )

@@ -16,7 +16,7 @@ from ..contracts import Array
 from .components import principal_axes
 from .constants import CLIP, FACTORS, LEVELS, ORDER, SPARSE
 from .slices import few_slices
-from .spread import Spread, medians
+from .spread import Spread, medians, mode_order
 
 # %% ../../nbs/api/partition/whiten.ipynb #70e742a2
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def shrunk_variances(squares: Array, freedom: Array) -> Array:
     )
     prior = np.full(logs.shape, np.median(logs[known]))
     with warnings.catch_warnings(action="ignore"):  # of a feature that nobody has
-        for axis in np.argsort(logs.shape) if logs.ndim > 1 else []:
+        for axis in mode_order(logs) if logs.ndim > 1 else []:
             others = tuple(k for k in range(logs.ndim) if k != axis)
             prior += np.nan_to_num(np.nanmedian(logs - prior, others, keepdims=True))
     departures, sampling = np.nan_to_num(logs - prior), 2 / np.maximum(freedom - 1, 0.5)

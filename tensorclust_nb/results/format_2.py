@@ -10,6 +10,8 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from ..clustering.geometry import Geometry
 from ..contracts import Array
 from ..partition.decompose import Components
@@ -35,7 +37,9 @@ def _placer(
         n_cells = prod(len(f) for k, f in enumerate(space.factors) if k != space.mode)
     chart = replace(charts[0], geometry=Geometry(), landmarks=known)
     misfit = 2 * strangest / n_cells + 1e-300
-    fence = Fence(chart, 2 * strangest, misfit, misfit, rejects=False)
+    fence = Fence(
+        chart, np.array([2 * strangest + 1e-300]), misfit, misfit, rejects=False
+    )
     return Placer(charts, coordinates, is_spherical=True, fence=fence)
 
 
