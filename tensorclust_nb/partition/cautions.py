@@ -90,8 +90,8 @@ def group_cautions(
     sizes, limit = np.bincount(grouping.labels + 1)[1:], plan.search.max_clusters
     if len(strays := np.flatnonzero(grouping.strays)):
         yield (
-            f"Items {some_items(strays, items)} of {name!r} are unlike every group, and "
-            "have label -1. Check them for errors."
+            f"Items {some_items(strays, items)} of {name!r} are unlike every group, "
+            "and have label -1. Check them for errors."
         )
     if len(left_out := np.flatnonzero((grouping.labels < 0) & ~grouping.strays)):
         yield (

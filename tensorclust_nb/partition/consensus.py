@@ -74,7 +74,7 @@ def unsplit(p_value: float, alpha: float, candidates: list[Array]) -> Array:
 def count_support(
     tree: Hierarchy, items: Array, embedding: Embedding, count: int, offers: list[int]
 ) -> dict[str, Array] | None:
-    """Return the stability of `count`, of some that are on offer, and of their splits."""
+    """Return the stability of `count`, of some on offer, and of their splits."""
     counts = [
         count,
         *offers,

@@ -158,15 +158,12 @@ def _explanation(
     scores: Scores, best: Mixture, are_plain: bool = False
 ) -> Mixture | None:
     has_floor = scores.rank <= FACTORS or not scores.is_saturated
+    has_room = best.is_modest and best.n_factors < max(scores.rank, FACTORS + 2)
     if has_floor and best.n_factors <= FACTORS and not are_plain:
         found = merged(scores, best)
-    elif not (
-        best.labels.any()
-        and best.is_modest
-        and best.n_factors < max(scores.rank, FACTORS + 2)
-    ):
-        return None
-    elif separations(scores, found := best).min() < 2 * SEPARATION:
+    elif has_room and 2 * SEPARATION <= separations(scores, best).min() < np.inf:
+        found = best
+    else:
         return None
     if not (found.labels.any() and found.n_factors):
         return found

@@ -123,7 +123,7 @@ def discrepancy(problem: LamProblem) -> Selection:
 def fuse_points(
     tensor: Tensor, fit: CPFit, points: list[Array], plan: Plan
 ) -> tuple[Selection, dict[int, Array], Fusion, list[Array]]:
-    """Return λ, each mode's rows in the data's units, the fusion and the fused points."""
+    """Return λ, each mode's rows in the data's units, the fusion and its result."""
     noise, families = NoiseScale.of(tensor), plan.families
     units = [data_units(own, noise.variance(fit.rss, fit.rank)) for own in points]
     rows = {

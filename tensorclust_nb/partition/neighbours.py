@@ -86,7 +86,7 @@ def cloud_p_value(rows: Array, flat: bool = False) -> float:
 
 # %% ../../nbs/api/partition/neighbours.ipynb #ff991844
 def view_weights(rows: Sequence[Array], losses: Sequence[float]) -> tuple[Array, Array]:
-    """Return each view's weight and merit. One that would hardly count gets no weight."""
+    """Return each view's weight and merit. A very small weight becomes 0."""
     if len(rows) == 1:
         return np.ones(1), np.ones(1)
     excess = np.mean(

@@ -30,7 +30,7 @@ from ..tensor.interface import Tensor
 # %% ../../nbs/api/partition/polish.ipynb #793479fd
 def _may_tie(scores: Scores, labels: Array) -> bool:
     """Tell whether the CP model sees the items of each group differ by noise alone."""
-    # With no signal and one group there is nothing to gain, and the factors would be lost.
+    # With no signal and one group, nothing is gained and the factors are lost.
     if not scores.is_model or not (scores.rank or labels.any()):
         return False
     return not Mixture.of(

@@ -71,7 +71,10 @@ def _problem(evidence: Evidence, search: Search) -> CountProblem:
     graph, scores, proposal = evidence.graph, evidence.sample.scores, evidence.proposal
     limit = search.max_clusters or max(20, 2 * proposal.value)
     if proposal.value > limit:
-        doubt = f"the search reached max_clusters={limit}, and about {proposal.value} groups stand clear. Raise max_clusters"
+        doubt = (
+            f"the search reached max_clusters={limit}, and about {proposal.value} "
+            "groups stand clear. Raise max_clusters"
+        )
         proposal = replace(proposal, value=limit, doubt=doubt)
     known = {"neighbours": graph.links} if graph else {"variances": scores.variances}
     known |= {"proposal": proposal, "p_value": evidence.p_value, "alpha": search.alpha}

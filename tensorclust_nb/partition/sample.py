@@ -43,7 +43,7 @@ def content_order(tensor: Tensor, mode: int) -> Array:
 def ordered_fit(
     tensor: Tensor, select: Selector, limits: Any, nonnegative: Sequence[int] = ()
 ) -> tuple[Selection, CPFit]:
-    """Return the rank and fit of `best_fit`, the same in any order of a small tensor."""
+    """Return what `best_fit` does, the same in any order of a small tensor."""
     search: Any = best_fit
     if tensor.size > CELLS // 16:
         return search(tensor, select, *limits, nonnegative=nonnegative)

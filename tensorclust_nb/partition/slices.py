@@ -27,7 +27,7 @@ def unit_slices(slices: Array) -> Array:
 
 @dataclass(frozen=True)
 class Reader:
-    """Which mode's slices are read, whether each is scaled, and which cells are kept."""
+    """The mode that is read, whether each slice is scaled, and the cells kept."""
 
     mode: int
     unit: bool = False

@@ -31,7 +31,7 @@ def medians(slices: Array) -> Array:
 
 # %% ../../nbs/api/partition/spread.ipynb #5763f5db
 def mode_order(values: Array) -> list[int]:
-    """Return the axes from short to long, and equal ones in an order of their content."""
+    """Return the axes from short to long, and equal ones by their content."""
 
     def key(axis: int) -> tuple[int, float]:
         margin = np.moveaxis(np.nan_to_num(values), axis, 0).reshape(

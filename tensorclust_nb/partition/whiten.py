@@ -97,7 +97,7 @@ def serial_correlation(residuals: Array, axis: int) -> float:
 
 # %% ../../nbs/api/partition/whiten.ipynb #2c696be3
 def _regressed(values: Array, points: Array, weights: Array) -> tuple[Array, Array]:
-    """Return each cell's weighted ridge fit, and the degrees of freedom that it leaves."""
+    """Return each cell's weighted ridge fit, and its residual degrees of freedom."""
     points = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-30)
     design = np.column_stack([np.ones(len(points)), points]).astype(np.float32)
     weighted, seen = design * weights[:, None].astype(np.float32), values == values
