@@ -105,12 +105,17 @@ def fit(
         str | None, _fitting("One count, or one per mode.", "K,K")
     ] = None,
     rank: Annotated[str | None, _fitting("Number of components.", "N")] = None,
-    lam: Annotated[str | None, _fitting("Strength of the fusion.", "X")] = None,
+    lam: Annotated[
+        str | None, _fitting("Turn fusion on: a strength, discrepancy or ebic.", "X")
+    ] = None,
     algorithm: Annotated[str | None, _fitting("refined or published.", "NAME")] = None,
     metric: Annotated[str | None, _fitting("euclidean or cosine.", "NAME")] = None,
     epsilon: Annotated[str | None, _fitting("MSC's refinement.", "X")] = None,
     alpha: Annotated[str | None, _fitting("Chance of groups in noise.", "X")] = None,
-    max_clusters: Annotated[str | None, _fitting("Most groups or blocks.", "N")] = None,
+    max_clusters: Annotated[
+        str | None,
+        _fitting("Ceiling on groups or blocks; the default method has none.", "N"),
+    ] = None,
     seed: Annotated[str | None, _fitting("Seed of the random starts.", "N")] = None,
     scheduler: Annotated[
         str | None, _fitting("Dask cluster to use.", "ADDRESS")

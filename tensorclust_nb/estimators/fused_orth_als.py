@@ -21,15 +21,23 @@ from ..tensor.threads import thread_limit
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #8b5eb06c
 class FusedOrthALS(FusedModel):
-    """Partition the modes of a tensor through a CP model with fused factors.
+    """Partition the modes of a tensor, and fit it a CP model.
+
+    Where groups and a few smooth factors leave only noise, a Gaussian mixture proposes
+    the groups. Otherwise a consensus of communities on neighbour graphs does. The
+    order of the items does not matter, and copies and replicates count once.
+
+    Fusion, which denoises the factors and hardly moves the labels, is off unless `lam`,
+    `fuse_solver` or `weight_graph` is given, or `clusterer="fused_components"`.
 
     Parameters
     ----------
     rank : int, str or callable
         The CP rank, or a selector: "auto" (the noise edge), "elbow" or "held_out".
     lam : float, str or callable
-        The strength of fusion, in the data's units, or a selector: "auto" (gentle)
-        or "ebic".
+        The strength of fusion, in the data's units, or a selector: "discrepancy"
+        (gentle) or "ebic". "auto" is 0, or "discrepancy" if another argument turns
+        fusion on.
     n_clusters : int, str, callable, or one of those per clustered mode
         The number of groups, or a selector: "auto", "bic", "compact", "modularity",
         "silhouette" or "gap".
@@ -42,8 +50,8 @@ class FusedOrthALS(FusedModel):
         "spectrum", "smooth" or a plugin. Several are weighted by how clearly each shows
         groups. "auto" takes the built-in ones that apply.
     alpha : float
-        The level of the test against no groups. With `n_clusters="auto"`, a mode whose
-        p-value is above it is one group.
+        The level of the test against no groups, which looks for groups that differ in
+        mean. With `n_clusters="auto"`, a mode whose p-value is above it is one group.
     metric : {"auto", "euclidean", "cosine"}
         "cosine" ignores each item's scale. "auto" decides for each mode.
     fuse_solver, clusterer : str or callable
@@ -63,9 +71,14 @@ class FusedOrthALS(FusedModel):
     polish : bool
         Refit with tied rows, where the items of a group differ by noise alone.
     n_resamples : int
-        The resamples behind `confidence_` and `stability_`; 0 skips them.
-    max_rank, max_clusters : int
-        The limits of the searches. Reaching one gives a warning.
+        The resamples behind the labels, `confidence_` and `stability_`. At least 20
+        always run; 0 only skips reporting confidence, stability and count support.
+    max_rank : int
+        The limit of the rank search. Reaching it gives a warning.
+    max_clusters : int, optional
+        The most groups that a selector may choose. Reaching it gives a warning. By
+        default "auto" has no ceiling, and a named selector tries up to 20, or twice
+        the count that "auto" proposes.
     max_iter, tol : int, float
         The most sweeps over the data, and the relative gain at which they stop.
     n_jobs : int, optional
@@ -81,13 +94,15 @@ class FusedOrthALS(FusedModel):
     ----------
     mode_labels_, n_clusters_ : list
         Each mode's labels and count. As in every list by mode, an entry is None where
-        the mode was not clustered. Label -1 means unassigned.
+        the mode was not clustered. Label -1 means unassigned: the item has no observed
+        cell, or is unlike every group. A warning names such items.
     labels_ : ndarray
         The labels of the first clustered mode.
     confidence_, stability_ : list of ndarray
         By mode, a value from 0 to 1 for each item, and for each group.
     group_p_values_, count_support_ : list
-        By mode, the p-value against no groups, and the columns of `count_support`.
+        By mode, the p-value against no groups, which is never below 0.0005, and the
+        columns of `count_support`.
     representations_, notes_ : list
         By mode, each representation's weight, and what was done in plain words.
     alternative_counts_, hierarchies_ : list
@@ -95,7 +110,8 @@ class FusedOrthALS(FusedModel):
     embeddings_, metric_ : list
         By mode, the coordinates in which items were grouped, and the metric.
     rank_, lam_, weights_, factors_
-        The model. Factors are (length, rank), with columns of length one.
+        The CP model. Factors are (length, rank), with columns of length one. `lam_` is
+        0 without fusion.
     rss_, explained_variance_ : float
         The residual sum of squares over the observed, preprocessed cells, and one
         less its share of their sum of squares.

@@ -66,8 +66,8 @@ def cluster(X: Any, method: str = "fused_orth_als", **options: Any) -> Any:
         A NumPy, masked, xarray, sparse, Dask or GPU array, or a pandas object with a
         MultiIndex. NaN marks a missing cell.
     method : str
-        The name of a method. The default partitions every mode, and chooses the rank,
-        the fusion and the number of groups from the data.
+        The name of a method. The default partitions every mode, and chooses the rank
+        and the number of groups from the data.
     **options
         Arguments of the method's estimator, such as `n_clusters` or `modes`.
 

@@ -135,7 +135,9 @@ def _fitted(result: Result) -> Iterator[str]:
             yield f"Each slice of {names} was {verb}."
     if result.rank is not None and np.ndim(result.rank) == 0:
         yield f"The rank, {result.rank}, was {_origin(result, 'rank')}."
-    if result.lam is not None:
+    if evidence.was_unfused(result):
+        yield "No fusion was applied."
+    elif result.lam is not None:
         lam = " / ".join(map(summary.rounded, np.ravel(result.lam)))
         yield f"The strength of fusion, λ = {lam}, was {_origin(result, 'lam')}."
 
@@ -199,6 +201,8 @@ def methods_paragraph(
     if isinstance(result, PartitionResult):
         said += [text for mode in result.modes for text in _clustered(result, mode)]
         if result.stability and (count := result.parameters.get("n_resamples")):
+            is_refined = result.parameters.get("algorithm") == "refined"
+            count = max(count, 20) if is_refined else count  # as in Search.seeds
             said.append(f"Stability and confidence come from {count} resamples.")
     said += [
         f"For description only, the hierarchy of {result.mode_names[mode]} was cut "

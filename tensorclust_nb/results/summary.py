@@ -19,6 +19,7 @@ from tensorclust_nb.results.evidence import (
     treatment,
     verdict,
     was_given,
+    was_unfused,
 )
 from tensorclust_nb.results.records import (
     BlockResult,
@@ -56,7 +57,7 @@ def settings(result: Result) -> list[str]:
         facts.append(counted(found, "block") if found else "no block stands out")
     if result.rank is not None and np.ndim(result.rank) == 0:
         facts.append(f"rank {result.rank}")
-    if (lam := result.lam) is not None:
+    if (lam := result.lam) is not None and not was_unfused(result):
         facts.append("λ = " + " / ".join(map(rounded, np.ravel(lam))))
     if (share := result.explained_variance) is not None:
         facts.append(f"{share:.1%} of the variance explained")
