@@ -165,6 +165,8 @@ def embedding(
 
     `color` colours them by a covariate in place of their cluster: the name of a
     coordinate, a series indexed by the items' names, or one value for each item.
+
+    `FusedOrthALS` draws each item towards its group, so the plot overstates the gaps.
     """
     result = result_of(model)
     if color is not None:
