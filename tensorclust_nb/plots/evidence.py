@@ -59,7 +59,7 @@ def selection(
     choice = result.selections.get(key)
     if what == "lam" and evidence.was_unfused(result):
         raise ValueError(
-            'This model has no fusion, so there is no curve. Fit with lam="discrepancy".'
+            'Without fusion there is no curve. Fit with lam="discrepancy".'
         )
     if choice is None or not len(choice.candidates):
         raise ValueError(
