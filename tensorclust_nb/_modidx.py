@@ -2086,8 +2086,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                      'tensorclust_nb/partition/sample.py')},
             'tensorclust_nb.partition.scores': { 'tensorclust_nb.partition.scores.Scores': ( 'api/partition/scores.html#scores',
                                                                                              'tensorclust_nb/partition/scores.py'),
-                                                 'tensorclust_nb.partition.scores.Scores.is_model': ( 'api/partition/scores.html#scores.is_model',
-                                                                                                      'tensorclust_nb/partition/scores.py'),
                                                  'tensorclust_nb.partition.scores.Scores.joined': ( 'api/partition/scores.html#scores.joined',
                                                                                                     'tensorclust_nb/partition/scores.py'),
                                                  'tensorclust_nb.partition.scores.Scores.points': ( 'api/partition/scores.html#scores.points',

@@ -199,7 +199,8 @@ def weigh_evidence(sample: Sample, search: Search) -> Evidence:
             else []
         ):
             best, curve = best_mixture(other.points(), other.variances, limit)
-            if found := _explanation(other, best, are_plain=True):
+            found = _explanation(other, best, are_plain=True)
+            if found and not other.is_saturated:
                 sample = replace(sample, scores=other)
                 break
         else:

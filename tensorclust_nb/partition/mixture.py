@@ -183,7 +183,7 @@ def merged(scores: Scores, mixture: Mixture) -> Mixture:
     while len(sizes := np.bincount(mixture.labels)) > 1:
         needed = SEPARATION + FEWEST / np.minimum.outer(sizes, sizes) ** 0.5
         margins = separations(scores, mixture) - needed
-        if scores.is_model and not mixture.n_factors:  # Distance is then enough.
+        if scores.is_white and not mixture.n_factors:  # Distance is then enough.
             centres = mixture.centres @ mixture.whitening
             margins = np.maximum(
                 margins, squared_distances(centres, centres) ** 0.5 - SEPARATION

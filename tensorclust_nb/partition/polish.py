@@ -31,7 +31,7 @@ from ..tensor.interface import Tensor
 def _may_tie(scores: Scores, labels: Array) -> bool:
     """Tell whether the CP model sees the items of each group differ by noise alone."""
     # With no signal and one group, nothing is gained and the factors are lost.
-    if not scores.is_model or not (scores.rank or labels.any()):
+    if not scores.is_white or not (scores.rank or labels.any()):
         return False
     return not Mixture.of(
         scores.points(), scores.variances, renumber(labels + 1)
@@ -80,7 +80,9 @@ def polish(
             sample = found[g].sample
             scores = model_scores(*model_view(tensor, tied, families[g]), sample.items)
             scores = replace(
-                scores, rank=max(scores.rank, min(counts[g] - 1, tied.rank))
+                scores,
+                is_white=True,
+                rank=max(scores.rank, min(counts[g] - 1, tied.rank)),
             )
             labels[g] = descend(scores.points(), start)
             agreed = (

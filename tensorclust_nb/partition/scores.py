@@ -14,7 +14,6 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..contracts import Array
-from ..cp.slice_space import SliceSpace
 from .components import noise_edge, noise_inflation
 from .constants import DIMENSIONS, FACTORS, SUBSAMPLE, UNLIKE
 from .decompose import View, decompose
@@ -36,11 +35,7 @@ class Scores:
     cells: Array  # centred, in units of noise, and NaN at gaps
     axes: Array  # from components to cells
     is_saturated: bool = False  # whether every component that was tried stands out
-
-    @property
-    def is_model(self) -> bool:
-        """Whether these are the CP model's, whose noise was found to be white."""
-        return isinstance(self.view.spaces[0], SliceSpace)
+    is_white: bool = False  # whether the CP model was seen to leave only white noise
 
     def points(self, count: int = 1) -> Array:
         """Return the significant scores, and more if `count` groups need them."""

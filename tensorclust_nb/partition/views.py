@@ -127,7 +127,7 @@ def draw_sample(
         and not unit
         and all(_leaves_white_noise(tensor, fit, k, items) for k in family)
     ):
-        scores = model_scores(model, variances, items)
+        scores = replace(model_scores(model, variances, items), is_white=not is_huge)
         return Sample(items, scores, lambda: ([scores.view], np.ones(1), np.ones(1)))
 
     readers = [_reader(tensor, fit, k, items, unit) for k in family]

@@ -178,7 +178,7 @@ class Whitening:
                 )
                 + 1e-30
             )
-            # Under heavy tails a cell says most when it is small, so clip twice as soon.
+            # Under heavy tails small cells say most, so clip twice as soon.
             margin = CLIP * scale / (1 + (0.04 < np.mean(0.6745 * sizes > CLIP) < 0.15))
             low = fitted.min(axis=0) * self.scale - margin
             high = fitted.max(axis=0) * self.scale + margin

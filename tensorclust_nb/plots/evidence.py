@@ -57,10 +57,6 @@ def selection(
     mode = result.pick_mode(mode)
     key = f"count_{mode}" if what == "count" else what
     choice = result.selections.get(key)
-    if what == "lam" and evidence.was_unfused(result):
-        raise ValueError(
-            'Without fusion there is no curve. Fit with lam="discrepancy".'
-        )
     if choice is None or not len(choice.candidates):
         raise ValueError(
             f"This model did not search for its {what}: there is no curve."
