@@ -180,7 +180,7 @@ def weigh_evidence(sample: Sample, search: Search) -> Evidence:
     scores, n = sample.scores, len(sample.items)
     points, limit = scores.points(), n // fewest(n) if scores.rank else 1
     best, curve = best_mixture(points, scores.variances, limit)
-    found = _explanation(scores, best) if limit > 1 else best
+    found = _explanation(scores, best, sample.is_sparse) if limit > 1 else best
     p_value = min(5 * np.exp(min(curve[1] - found.score, 0) / 1.3), 1) if found else 1
     if limit > 2 and p_value > LEAST_P:
         p_value = min(p_value, cloud_p_value(points, flat=scores.rank <= FACTORS))

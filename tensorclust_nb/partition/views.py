@@ -72,7 +72,8 @@ def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> 
             return False
         gram /= np.sqrt(np.outer(noise, noise))
         top = np.linalg.norm(principal_axes(gram.astype(np.float32), 1)[0])
-        if top > noise_edge(len(some), counts.max()) * (1 + len(some) ** -0.5):
+        leeway = 1 + len(some) ** -0.5 * (tensor.observed is None)
+        if top > leeway * noise_edge(len(some), counts.max()):
             return False
     return True
 

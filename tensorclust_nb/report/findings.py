@@ -202,7 +202,7 @@ def methods_paragraph(
         said += [text for mode in result.modes for text in _clustered(result, mode)]
         if result.stability and (count := result.parameters.get("n_resamples")):
             is_refined = result.parameters.get("algorithm") == "refined"
-            count = max(count, 20) if is_refined else count  # as in Search.seeds
+            count = max(int(str(count)), 20) if is_refined else count  # Search.seeds
             said.append(f"Stability and confidence come from {count} resamples.")
     said += [
         f"For description only, the hierarchy of {result.mode_names[mode]} was cut "
