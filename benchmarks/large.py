@@ -28,8 +28,8 @@ from sklearn.metrics import adjusted_rand_score
 import tensorclust_nb as tc
 from tensorclust_nb.cp.als import als
 from tensorclust_nb.cp.noise import NoiseScale
-from tensorclust_nb.tensor.convert import as_tensor
-from tensorclust_nb.tensor.jobs import Job
+from tensorclust_nb.tensor.input.convert import as_tensor
+from tensorclust_nb.tensor.tiling.map_reduce import Job
 
 COUNTS = (6, 5, 7)
 

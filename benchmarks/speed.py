@@ -37,7 +37,7 @@ from tensorclust_nb.cp.fusion import Fusion, fused_sweep, mode_graph
 from tensorclust_nb.cp.model import CPFit
 from tensorclust_nb.graphs.builders import knn
 from tensorclust_nb.plugins.registry import fuse_solver
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
 from tensorclust_nb.tensor.threads import n_threads, thread_limit, thread_map
 
 RANK, COUNTS = 10, (6, 5, 7)

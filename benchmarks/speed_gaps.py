@@ -25,9 +25,9 @@ from tensorly.decomposition import parafac
 import tensorclust_nb as tc
 from tensorclust_nb.cp.rank import noise_edge
 from tensorclust_nb.cp.search import best_fit
-from tensorclust_nb.tensor.convert import as_tensor
-from tensorclust_nb.tensor.distributed import DaskTensor
-from tensorclust_nb.tensor.streamed import StreamedTensor
+from tensorclust_nb.tensor.input.convert import as_tensor
+from tensorclust_nb.tensor.kinds.distributed import DaskTensor
+from tensorclust_nb.tensor.kinds.streamed import StreamedTensor
 from tensorclust_nb.tensor.threads import thread_limit
 
 

@@ -43,6 +43,14 @@ website:
             contents: api/*.ipynb
           - section: Tensors
             contents: api/tensor/*.ipynb
+          - section: Input
+            contents: api/tensor/input/*.ipynb
+          - section: Kinds of array
+            contents: api/tensor/kinds/*.ipynb
+          - section: Tiling
+            contents: api/tensor/tiling/*.ipynb
+          - section: Kernels
+            contents: api/tensor/kernels/*.ipynb
           - section: Fused lasso
             contents: api/fuse/*.ipynb
           - section: Weight graphs
@@ -55,6 +63,8 @@ website:
             contents: api/cp/*.ipynb
           - section: Slice spectra
             contents: api/msc/*.ipynb
+          - section: Representations
+            contents: api/representations/*.ipynb
           - section: The default method
             contents: api/partition/*.ipynb
           - section: Other methods
@@ -63,10 +73,16 @@ website:
             contents: api/methods/pursuit/*.ipynb
           - section: Results
             contents: api/results/*.ipynb
+          - section: Statistics
+            contents: api/results/statistics/*.ipynb
+          - section: Saving
+            contents: api/results/saving/*.ipynb
           - section: Plugins
             contents: api/plugins/*.ipynb
           - section: Estimators
             contents: api/estimators/*.ipynb
+          - section: What estimators share
+            contents: api/estimators/shared/*.ipynb
           - section: Reading files
             contents: api/io/*.ipynb
           - section: Plots

@@ -13,6 +13,7 @@ from .estimators.registry import METHODS as _METHODS
 
 # %% ../nbs/api/package.ipynb #81c2f695
 if TYPE_CHECKING:
+    from tensorclust_nb.comparison import compare as compare
     from tensorclust_nb.contracts import PluginError as PluginError
     from tensorclust_nb.contracts import Selection as Selection
     from tensorclust_nb.contracts import TensorClustWarning as TensorClustWarning
@@ -20,17 +21,12 @@ if TYPE_CHECKING:
         TensorBiclustering as TensorBiclustering,
     )
     from tensorclust_nb.estimators.block_pursuit import BlockPursuit as BlockPursuit
-    from tensorclust_nb.estimators.compare import compare as compare
     from tensorclust_nb.estimators.convex_coclustering import (
         ConvexCoClustering as ConvexCoClustering,
     )
     from tensorclust_nb.estimators.cp_kmeans import CPKMeans as CPKMeans
     from tensorclust_nb.estimators.dynamic_clustering import (
         DynamicTensorClustering as DynamicTensorClustering,
-    )
-    from tensorclust_nb.estimators.fused_lasso import fused_lasso as fused_lasso
-    from tensorclust_nb.estimators.fused_lasso import (
-        fused_lasso_path as fused_lasso_path,
     )
     from tensorclust_nb.estimators.fused_orth_als import FusedOrthALS as FusedOrthALS
     from tensorclust_nb.estimators.heterogeneous_tucker import (
@@ -50,13 +46,17 @@ if TYPE_CHECKING:
     )
     from tensorclust_nb.estimators.tricluster import TriCluster as TriCluster
     from tensorclust_nb.io.read import read_tensor as read_tensor
+    from tensorclust_nb.plugins.fused_lasso import fused_lasso as fused_lasso
+    from tensorclust_nb.plugins.fused_lasso import (
+        fused_lasso_path as fused_lasso_path,
+    )
     from tensorclust_nb.report.content import write_report as write_report
 
 _HOMES = {
     **{m.estimator: f"estimators.{m.module}" for m in _METHODS.values()},
-    "compare": "estimators.compare",
-    "fused_lasso": "estimators.fused_lasso",
-    "fused_lasso_path": "estimators.fused_lasso",
+    "compare": "comparison",
+    "fused_lasso": "plugins.fused_lasso",
+    "fused_lasso_path": "plugins.fused_lasso",
     "cluster": "estimators.registry",
     "PluginError": "contracts",
     "Selection": "contracts",

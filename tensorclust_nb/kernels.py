@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .contracts import Array, one_of, whole_number
-from .estimators.fused_lasso import fused_lasso_path
 from .msc import tracy_widom
-from .tensor.convert import as_tensor
-from .tensor.dense import DenseTensor
-from .tensor.inputs import resolve_modes
+from .plugins.fused_lasso import fused_lasso_path
+from .tensor.input.convert import as_tensor
+from .tensor.input.labelled import resolve_modes
 from .tensor.interface import Columns, SliceSpectra
+from .tensor.kinds.dense import DenseTensor
 from .tensor.threads import thread_limit
 
 _all_ = [fused_lasso_path]

@@ -9,7 +9,9 @@ import sparse
 import xarray as xr
 import zarr
 
-from tensorclust_nb.tensor import convert, dense, device, streamed, windows
+from tensorclust_nb.tensor.input import convert
+from tensorclust_nb.tensor.kinds import dense, device, streamed
+from tensorclust_nb.tensor.tiling import tiles as windows
 
 
 def use_small_tiles(monkeypatch, cells, in_memory=True):

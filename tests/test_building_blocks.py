@@ -9,7 +9,7 @@ from tensorclust_nb.clustering.kmeans import kmeans
 from tensorclust_nb.clustering.labels import group_means, renumber
 from tensorclust_nb.cp.compress import compress
 from tensorclust_nb.tensor.algebra import cp_to_array, project_array
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
 
 
 def weak_signal(shape, seed):

@@ -17,7 +17,7 @@ from tensorclust_nb.cp.rank import noise_edge
 from tensorclust_nb.cp.rows import nonnegative_rows
 from tensorclust_nb.cp.search import best_fit
 from tensorclust_nb.tensor.algebra import cp_to_array, khatri_rao, unfold, unit_columns
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
 
 
 def fitted(X, rank=None, **options):

@@ -9,8 +9,9 @@ import pytest
 from helpers import planted
 
 import tensorclust_nb as tc
-from tensorclust_nb.tensor import device, steps
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
+from tensorclust_nb.tensor.kinds import device
+from tensorclust_nb.tensor.tiling import cell_transforms as steps
 
 CELLS, _ = planted((30, 24, 20), noise=0.01)
 FACTORS = [np.random.default_rng(n).normal(size=(n, 16)) for n in CELLS.shape]

@@ -16,12 +16,13 @@ from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
 from tensorclust_nb.cli import main
-from tensorclust_nb.estimators.base import PartitionEstimator
 from tensorclust_nb.estimators.registry import METHODS, estimator_class
-from tensorclust_nb.results import evidence, markers, summary
+from tensorclust_nb.estimators.shared.base import PartitionEstimator
+from tensorclust_nb.results import evidence, summary
 from tensorclust_nb.results.records import result_of
-from tensorclust_nb.results.units import unlike_mode
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.results.statistics import markers
+from tensorclust_nb.results.statistics.units import unlike_mode
+from tensorclust_nb.tensor.input.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
 

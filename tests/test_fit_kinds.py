@@ -15,8 +15,8 @@ from helpers import planted, same_partitions
 from kinds import hold, use_small_tiles
 
 import tensorclust_nb as tc
-from tensorclust_nb.tensor.convert import as_tensor
-from tensorclust_nb.tensor.tiled import Job
+from tensorclust_nb.tensor.input.convert import as_tensor
+from tensorclust_nb.tensor.tiling.tiled import Job
 
 KINDS = ["mapped", "zarr", "netcdf", "sparse", "sparse-fill-nan", "dask", "device"]
 

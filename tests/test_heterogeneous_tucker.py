@@ -8,7 +8,7 @@ import tensorclust_nb as tc
 from tensorclust_nb.methods.heterogeneous_tucker import best_span, heterogeneous_tucker
 from tensorclust_nb.methods.multinomial import Point, trust_region
 from tensorclust_nb.tensor.algebra import project_array
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -12,7 +12,7 @@ from scipy.special import gammaln, logsumexp, rel_entr
 import tensorclust_nb as tc
 from tensorclust_nb.methods import latent_families as families
 from tensorclust_nb.methods.latent_blocks import evaluate, variational_em
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("error")
 # Among counts of uneven totals, the model sees groups that the general test can miss.

@@ -7,7 +7,7 @@ from scipy.stats import linregress, pearsonr, ttest_ind, zscore
 import tensorclust_nb as tc
 from tensorclust_nb.methods.semi_nonnegative import semi_nonnegative_terms
 from tensorclust_nb.tensor.algebra import cp_to_array
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("error")
 

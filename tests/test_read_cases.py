@@ -20,7 +20,7 @@ from scipy.io import loadmat, savemat
 import tensorclust_nb as tc
 from tensorclust_nb import _files
 from tensorclust_nb.io import arrays, text
-from tensorclust_nb.tensor import convert
+from tensorclust_nb.tensor.input import convert
 
 CASES = ROOT / "tests" / "data" / "read"
 FORMATS = CASES / "formats"

@@ -8,7 +8,7 @@ from helpers import planted, real_file, same_partitions
 
 import tensorclust_nb as tc
 from tensorclust_nb.io import text
-from tensorclust_nb.tensor.inputs import split_names
+from tensorclust_nb.tensor.input.labelled import split_names
 
 pytestmark = pytest.mark.filterwarnings("error::tensorclust_nb.TensorClustWarning")
 RNG = np.random.default_rng(0)

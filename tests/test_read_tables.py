@@ -7,7 +7,7 @@ import xarray as xr
 from helpers import ROOT, real_file
 
 import tensorclust_nb as tc
-from tensorclust_nb.tensor.inputs import split_names
+from tensorclust_nb.tensor.input.labelled import split_names
 
 CUBE = xr.DataArray(
     np.random.default_rng(0).normal(0, 2000, (4, 3, 3)).round(2),

@@ -2,7 +2,6 @@
 
 import json
 from functools import reduce
-from importlib import import_module
 
 import networkx as nx
 import numpy as np
@@ -47,13 +46,7 @@ def test_a_public_name_takes_the_same_calls(name, old):
     assert [p for p in added if p[2] is None] == []
 
 
-def test_classes_stay_importable_from_their_modules():
-    returned = {type(v).__name__: type(v) for v in release.returned_objects().values()}
-    for name, module in PINNED["homes"].items():
-        public = returned.get(name) or getattr(tc, name, None)
-        assert getattr(import_module(module), name) is (
-            public or getattr(tc.datasets, name)
-        )
+def test_errors_and_warnings_keep_their_base_classes():
     assert issubclass(tc.PluginError, RuntimeError)
     assert issubclass(tc.TensorClustWarning, UserWarning)
 

@@ -9,7 +9,8 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
-from tensorclust_nb.partition import slices, views
+from tensorclust_nb.partition import views
+from tensorclust_nb.representations import slices
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
 

@@ -22,10 +22,12 @@ from sklearn.exceptions import NotFittedError
 
 import tensorclust_nb as tc
 from tensorclust_nb.contracts import caution
-from tensorclust_nb.estimators.base import BlockEstimator, PartitionEstimator
 from tensorclust_nb.estimators.registry import METHODS, estimator_class
-from tensorclust_nb.results import descriptions, format_1, tables
+from tensorclust_nb.estimators.shared.base import BlockEstimator, PartitionEstimator
+from tensorclust_nb.results import tables
 from tensorclust_nb.results.records import result_of
+from tensorclust_nb.results.saving import format_1
+from tensorclust_nb.results.statistics import descriptions
 
 NAMES = ["<b>x</b>", "twin", "twin", "$\\bad$", "\x1b[2J", *"abcdefghi"]
 X = xr.DataArray(

@@ -8,7 +8,7 @@ from scipy import integrate, stats
 
 from tensorclust_nb.msc.scores import summed_similarities
 from tensorclust_nb.msc.tracy_widom import eigenvalue_p_values, tracy_widom_tail
-from tensorclust_nb.tensor.spectra import slice_spectra
+from tensorclust_nb.tensor.kernels.spectra import slice_spectra
 from tensorclust_nb.tensor.threads import thread_limit
 
 

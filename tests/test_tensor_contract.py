@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from kinds import HOLDERS, hold, use_small_tiles
 
-from tensorclust_nb.tensor import dense, sparse
-from tensorclust_nb.tensor.convert import as_tensor
+from tensorclust_nb.tensor.input.convert import as_tensor
+from tensorclust_nb.tensor.kinds import dense, sparse
 
 CASES = [((9, 7), True), ((9, 6, 11), False), ((5, 1, 6, 4), True)]
 

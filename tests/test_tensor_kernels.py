@@ -14,8 +14,8 @@ import pytest
 from helpers import ROOT
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from tensorclust_nb.tensor.convert import as_tensor
-from tensorclust_nb.tensor.products import contract
+from tensorclust_nb.tensor.input.convert import as_tensor
+from tensorclust_nb.tensor.kernels.dense_products import contract
 from tensorclust_nb.tensor.threads import n_threads, thread_limit, thread_map
 
 

@@ -9,9 +9,9 @@ import scipy.sparse
 import sparse
 from kinds import hold, use_small_tiles
 
-from tensorclust_nb.tensor import device
-from tensorclust_nb.tensor.convert import as_tensor
-from tensorclust_nb.tensor.inputs import split_names
+from tensorclust_nb.tensor.input.convert import as_tensor
+from tensorclust_nb.tensor.input.labelled import split_names
+from tensorclust_nb.tensor.kinds import device
 from tensorclust_nb.tensor.threads import thread_limit
 
 

@@ -145,7 +145,7 @@ def fit(
     ] = None,
 ) -> None:
     """Cluster the tensor in a file; write clusters.csv, report.html and the model."""
-    from tensorclust_nb.cli import jobs
+    from tensorclust_nb.cli import commands as jobs
 
     model = jobs.build_model(method, context.params, settings or [])
     jobs.fit_file(file, context.params, model, scheduler, out, overwrite)
@@ -174,7 +174,7 @@ def predict(
     metadata: _Metadata = None,
 ) -> None:
     """Assign a file's new items to a saved model's groups; print them as CSV."""
-    from tensorclust_nb.cli import jobs
+    from tensorclust_nb.cli import commands as jobs
 
     jobs.predict_file(model, file, context.params, mode)
 
@@ -185,7 +185,7 @@ def demo(
     overwrite: Annotated[bool, _OVERWRITE] = False,
 ) -> None:
     """Cluster 1,797 images of handwritten digits, which need no download."""
-    from tensorclust_nb.cli import jobs
+    from tensorclust_nb.cli import commands as jobs
 
     jobs.fit_digits(out, overwrite)
 

@@ -13,7 +13,7 @@ from .._jit import kernel
 from .distances import squared_distances
 from .labels import group_means, renumber
 from ..contracts import Array
-from tensorclust_nb.tensor.simd import (
+from tensorclust_nb.tensor.kernels.simd import (
     load,
     multiply_add,
     spread,

@@ -15,7 +15,7 @@ from scipy.linalg import eigh
 
 from ..contracts import Array
 from .noise import NoiseScale
-from ..tensor.convert import as_tensor
+from ..tensor.input.convert import as_tensor
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/compress.ipynb #97ef2c58

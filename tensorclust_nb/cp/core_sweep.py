@@ -13,7 +13,7 @@ import numpy as np
 
 from .._jit import kernel
 from ..contracts import Array
-from ..tensor.tasks import halves
+from ..tensor.tiling.tile_products import halves
 
 # %% ../../nbs/api/cp/core_sweep.ipynb #e6aa8e98
 @kernel

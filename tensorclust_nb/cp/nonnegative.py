@@ -27,7 +27,7 @@ from tensorclust_nb.cp.model import (
 from .noise import NoiseScale
 from .rows import free_rows, nonnegative_rows
 from ..tensor.algebra import unit_columns
-from ..tensor.inputs import resolve_modes
+from ..tensor.input.labelled import resolve_modes
 
 # %% ../../nbs/api/cp/nonnegative.ipynb #c659e7de
 def nonnegative_modes(argument: Any, names: Sequence[str]) -> list[int]:

@@ -15,7 +15,7 @@ from .als import als
 from .compress import fit_within
 from .model import CPFit, random_factors
 from .noise import NoiseScale
-from ..tensor.convert import as_tensor
+from ..tensor.input.convert import as_tensor
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/pilot.ipynb #3303bc0d

@@ -13,7 +13,7 @@ from .compress import fit_within
 from .noise import NoiseScale
 from .pilot import pilot_fit, random_items
 from ..tensor.algebra import cp_to_array, unfold
-from ..tensor.convert import as_tensor
+from ..tensor.input.convert import as_tensor
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/cp/white_noise.ipynb #47181217

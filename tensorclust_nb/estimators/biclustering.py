@@ -19,10 +19,10 @@ from tensorclust_nb.contracts import (
     real_number,
     whole_number,
 )
-from .base import BlockEstimator
+from .shared.base import BlockEstimator
 from ..msc.biclustering import ALGORITHMS, find_bicluster, noise_doubt
-from ..results.schema import array, by_mode, optional
-from ..tensor.inputs import resolve_modes
+from ..results.saving.schema import array, by_mode, optional
+from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/biclustering.ipynb #d7479760

@@ -12,10 +12,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..contracts import caution, real_number, whole_number
-from .base import BlockEstimator
+from .shared.base import BlockEstimator
 from ..methods.pursuit.robust import robust_tensor
 from ..methods.pursuit.search import Pursuit, pursue_blocks
-from ..results.schema import array, by_mode
+from ..results.saving.schema import array, by_mode
 
 # %% ../../nbs/api/estimators/block_pursuit.ipynb #2a21b254
 NEARLY_ALL = 0.9  # Of the cells. Too few are left to say what the background is.

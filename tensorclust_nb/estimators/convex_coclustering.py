@@ -15,7 +15,7 @@ import numpy as np
 from ..clustering.dead_slices import add_blanks, restore, voting_items
 from ..contracts import Array, Block, Graph, Selection, real_number
 from ..cp.noise import NoiseScale
-from .checkerboard import CheckerboardEstimator
+from .shared.checkerboard import CheckerboardEstimator
 from ..methods.block_model import Labels
 from ..methods.completion import completed
 from tensorclust_nb.methods.convex_path import (
@@ -28,8 +28,8 @@ from tensorclust_nb.methods.convex_path import (
     weighted_problem,
 )
 from ..plugins import registry
-from ..results.schema import array, by_mode, optional
-from ..tensor.convert import as_tensor, loaded
+from ..results.saving.schema import array, by_mode, optional
+from ..tensor.input.convert import as_tensor, loaded
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/convex_coclustering.ipynb #b39df7db

@@ -18,10 +18,13 @@ from ..cp.published import fused_orth_als
 from ..cp.rank import RankProblem
 from ..cp.rank_path import RankPath
 from ..cp.search import best_fit, rank_problem
-from .comparison_base import FactorEstimator, is_selector
+from tensorclust_nb.estimators.shared.comparison_base import (
+    FactorEstimator,
+    is_selector,
+)
 from ..methods.power import no_components
 from ..plugins import registry
-from ..tensor.inputs import given_rank
+from ..tensor.input.labelled import given_rank
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/cp_kmeans.ipynb #c842519e

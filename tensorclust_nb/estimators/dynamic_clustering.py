@@ -13,12 +13,12 @@ import numpy as np
 
 from ..contracts import real_number
 from ..cp.model import CPFit
-from .comparison_base import FactorEstimator
+from .shared.comparison_base import FactorEstimator
 from ..methods.dynamic import Deflation
 from ..methods.power import Structure
 from ..plugins import registry
-from ..results.schema import by_mode
-from ..tensor.inputs import given_rank, resolve_modes
+from ..results.saving.schema import by_mode
+from ..tensor.input.labelled import given_rank, resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/dynamic_clustering.ipynb #87967582

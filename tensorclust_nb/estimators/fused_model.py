@@ -17,23 +17,27 @@ from ..clustering.hierarchy import Hierarchy
 from ..contracts import Array, Selection, whole_number
 from ..cp.fusion import mode_graph
 from ..cp.slice_space import SliceSpace
-from .assigning import nearest_group, place, read_slices
-from .base import PartitionEstimator
-from .embedding import EmbeddingMixin
-from .fused_lasso import fused_lasso_path
+from .shared.base import PartitionEstimator
+from tensorclust_nb.estimators.shared.new_slices import (
+    nearest_group,
+    place,
+    read_slices,
+)
+from .shared.transform import EmbeddingMixin
 from ..graphs.builders import batched_knn
 from ..partition import cautions
 from ..partition.assign import Grouping, Outcome
-from ..partition.decompose import Components
-from ..partition.impute import Factors
 from ..partition.place import Chart, Fence, Placer
 from ..partition.plan import Plan
-from ..partition.preprocess import Preprocessing, SliceStep
-from ..partition.represent import Cellwise, Foreign, Serieswise
-from ..partition.slices import Reader
-from ..partition.spread import Spread
-from ..partition.whiten import Logs, Whitening
-from tensorclust_nb.results.schema import (
+from ..plugins.fused_lasso import fused_lasso_path
+from ..representations.builtin import Cellwise, Foreign, Serieswise
+from ..representations.decompose import Components
+from ..representations.impute import Factors
+from ..representations.preprocess import Preprocessing, SliceStep
+from ..representations.slices import Reader
+from ..representations.spread import Spread
+from ..representations.whiten import Logs, Whitening
+from tensorclust_nb.results.saving.schema import (
     array,
     by_mode,
     dict_of,
@@ -43,7 +47,7 @@ from tensorclust_nb.results.schema import (
     record,
 )
 from ..tensor.algebra import cp_to_array
-from ..tensor.inputs import resolve_modes
+from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
 

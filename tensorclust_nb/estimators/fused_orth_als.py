@@ -10,12 +10,12 @@ from typing import Any
 
 from ..contracts import caution
 from .fused_model import FusedModel
-from .planning import make_plan, progress_bar
+from .shared.settings import make_plan, progress_bar
 from ..partition import cautions
-from ..partition.preprocess import preprocess
 from ..partition.published import fit_published
 from ..partition.refined import fit_refined
-from ..tensor.inputs import resolve_modes
+from ..representations.preprocess import preprocess
+from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
 

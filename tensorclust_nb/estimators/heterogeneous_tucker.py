@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..clustering.dead_slices import add_blanks, restore, voting_items
 from ..contracts import Array, Block, Selection, one_of, whole_number
-from tensorclust_nb.estimators.comparison_base import (
+from tensorclust_nb.estimators.shared.comparison_base import (
     ComparisonEstimator,
     is_selector,
     select_count,
@@ -24,9 +24,9 @@ from ..methods.heterogeneous_tucker import TuckerFit, heterogeneous_tucker
 from ..methods.hosvd import HOSVD
 from ..methods.rounding import warn_of_level, without_rounding
 from ..plugins import registry
-from ..results.schema import array, by_mode, optional
+from ..results.saving.schema import array, by_mode, optional
 from ..tensor.algebra import project_array
-from ..tensor.convert import as_tensor, loaded
+from ..tensor.input.convert import as_tensor, loaded
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #05904e61

@@ -20,7 +20,7 @@ from tensorclust_nb.clustering.dead_slices import (
 )
 from ..clustering.labels import indicator
 from ..contracts import Array, Block, one_of
-from .checkerboard import CheckerboardEstimator
+from .shared.checkerboard import CheckerboardEstimator
 from ..methods.block_model import Labels
 from ..methods.latent_blocks import Settings, fit_latent_blocks
 from tensorclust_nb.methods.latent_families import (
@@ -32,7 +32,7 @@ from tensorclust_nb.methods.latent_families import (
     families_that_fit,
 )
 from ..msc.background import centred
-from ..results.schema import array, by_mode, optional
+from ..results.saving.schema import array, by_mode, optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/latent_block_model.ipynb #6059b874

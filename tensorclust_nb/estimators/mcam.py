@@ -13,7 +13,7 @@ import numpy as np
 from ..clustering.dead_slices import live_slices, restricted
 from ..clustering.labels import renumber
 from ..contracts import Array, Clusterer, one_of, whole_number
-from .base import PartitionEstimator
+from .shared.base import PartitionEstimator
 from tensorclust_nb.msc.affinity import (
     affinity_matrix,
     natural_groups,
@@ -23,7 +23,7 @@ from tensorclust_nb.msc.affinity import (
 from ..msc.background import centred
 from ..msc.scores import check_room
 from ..plugins import registry
-from ..results.schema import array, by_mode, optional
+from ..results.saving.schema import array, by_mode, optional
 from ..tensor.interface import Columns, Tensor
 
 # %% ../../nbs/api/estimators/mcam.ipynb #7f718b65

@@ -19,12 +19,12 @@ from tensorclust_nb.contracts import (
     real_number,
     whole_number,
 )
-from .base import BlockEstimator
+from .shared.base import BlockEstimator
 from ..msc.density import match_groups, split_slices
 from ..msc.scores import similarities
 from ..msc.search import Round, Rule, passes_gate, rounds
 from ..plugins.registry import selector
-from ..results.schema import array, by_mode, labels, optional
+from ..results.saving.schema import array, by_mode, labels, optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/multi_slice.ipynb #8ba843be

@@ -15,17 +15,17 @@ import pandas as pd
 from ..clustering.dead_slices import restore
 from ..contracts import Array, Block, one_of, real_number, whole_number
 from ..cp.model import CPFit
-from .comparison_base import FactorEstimator
+from .shared.comparison_base import FactorEstimator
 from ..methods.rounding import warn_of_level
 from tensorclust_nb.methods.semi_nonnegative import (
     module_members,
     semi_nonnegative_terms,
 )
-from ..results.associations import find_covariates
-from ..results.loading_tests import loading_table
-from ..results.schema import array, by_mode
+from ..results.saving.schema import array, by_mode
+from ..results.statistics.associations import find_covariates
+from ..results.statistics.loading_tests import loading_table
 from ..results.tables import item_names
-from ..tensor.inputs import given_rank, resolve_modes
+from ..tensor.input.labelled import given_rank, resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/multicluster.ipynb #cedb85f4

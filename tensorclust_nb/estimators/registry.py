@@ -86,6 +86,6 @@ def load(path: str | PathLike[str]) -> Any:
     Nothing in the file is run or unpickled. Files from earlier releases keep loading. A
     damaged file, or one from a release with a newer format, raises `ValueError`.
     """
-    from tensorclust_nb.results.saving import read_model
+    from tensorclust_nb.results.saving.model_file import read_model
 
     return read_model(path, estimator_class)

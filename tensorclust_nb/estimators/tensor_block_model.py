@@ -21,11 +21,11 @@ from tensorclust_nb.contracts import (
     Block,
     real_number,
 )
-from .checkerboard import count_of_table
-from tensorclust_nb.estimators.comparison_base import (
+from .shared.checkerboard import count_of_table
+from tensorclust_nb.estimators.shared.comparison_base import (
     is_selector,
 )
-from .degrees import DegreeEstimator
+from .shared.degrees import DegreeEstimator
 from ..methods.block_means import Penalty
 from tensorclust_nb.methods.block_model import (
     SEARCH_WIDTH,
@@ -40,7 +40,7 @@ from tensorclust_nb.methods.block_model import (
 from ..methods.rounding import warn_of_level
 from ..msc.background import centred
 from ..plugins import registry
-from ..results.schema import optional
+from ..results.saving.schema import optional
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #48a971af

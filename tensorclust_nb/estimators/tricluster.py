@@ -11,14 +11,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..contracts import Array, caution, real_number, whole_number
-from .base import BlockEstimator
+from .shared.base import BlockEstimator
 from tensorclust_nb.methods.tricluster import (
     drop_covered,
     maximal_boxes,
     merge_boxes,
     n_cells,
 )
-from ..tensor.convert import loaded
+from ..tensor.input.convert import loaded
 
 # %% ../../nbs/api/estimators/tricluster.ipynb #d2092875
 def _sizes(

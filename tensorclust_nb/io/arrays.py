@@ -21,9 +21,9 @@ import xarray as xr
 from scipy.sparse import issparse
 
 from ..contracts import Array, caution, optional_module
-from ..tensor.coordinates import assemble
-from ..tensor.inputs import distinct_names
-from ..tensor.packing import PACKING, unpack
+from ..tensor.input.coordinates import assemble
+from ..tensor.input.labelled import distinct_names
+from ..tensor.kinds.netcdf_packing import PACKING, unpack
 
 # %% ../../nbs/api/io/arrays.ipynb #d73ff749
 _LARGE = 2**28

@@ -22,8 +22,8 @@ import xarray as xr
 from ..contracts import caution, optional_module
 from .names import natural
 from .text import OPENERS
-from ..tensor.inputs import distinct_names
-from ..tensor.stacking import stack
+from ..tensor.input.labelled import distinct_names
+from ..tensor.input.stacking import stack
 
 # %% ../../nbs/api/io/folders.ipynb #8c930b1c
 def contents(path: str | os.PathLike[str]) -> list[Path]:

@@ -18,8 +18,8 @@ from scipy.io.matlab import matfile_version
 from scipy.sparse import coo_array, csc_array, issparse
 
 from ..contracts import optional_module
-from ..tensor.coordinates import assemble
-from ..tensor.inputs import distinct_names
+from ..tensor.input.coordinates import assemble
+from ..tensor.input.labelled import distinct_names
 
 # %% ../../nbs/api/io/matlab.ipynb #9e3c7ca8
 def _from_cells(cells: list[Any]) -> Any:

@@ -19,7 +19,7 @@ from scipy.sparse import csc_array, triu
 
 from ..contracts import optional_module
 from .arrays import from_sparse
-from ..tensor.inputs import distinct_names
+from ..tensor.input.labelled import distinct_names
 
 # %% ../../nbs/api/io/r.ipynb #d1da3e7d
 def _integer64(bits: Any, _: Any = None) -> Any:

@@ -18,7 +18,7 @@ import pandas as pd
 
 from ..contracts import Array
 from .columns import Column, parse_number
-from ..tensor.inputs import distinct_names
+from ..tensor.input.labelled import distinct_names
 
 # %% ../../nbs/api/io/sheets.ipynb #d8ca5f9d
 Rows: TypeAlias = list[tuple[int, list[Any]]]

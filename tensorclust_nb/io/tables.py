@@ -30,8 +30,12 @@ from tensorclust_nb.io.layout import (
 )
 from .names import as_items
 from .sheets import Table
-from ..tensor.coordinates import assemble, combine_repeats, first_repeat
-from ..tensor.inputs import distinct_names
+from tensorclust_nb.tensor.input.coordinates import (
+    assemble,
+    combine_repeats,
+    first_repeat,
+)
+from ..tensor.input.labelled import distinct_names
 
 # %% ../../nbs/api/io/tables.ipynb #57beeea2
 @dataclass(frozen=True)

@@ -17,7 +17,11 @@ import xarray as xr
 from ..contracts import Array, caution
 from .tables import TableOptions
 from .text import read_utf8
-from ..tensor.coordinates import assemble, combine_repeats, first_repeat
+from tensorclust_nb.tensor.input.coordinates import (
+    assemble,
+    combine_repeats,
+    first_repeat,
+)
 
 # %% ../../nbs/api/io/tns.ipynb #a9dca6fc
 def _numbers(path: Path) -> tuple[Array, list[int] | None, str]:

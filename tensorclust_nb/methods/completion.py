@@ -12,7 +12,7 @@ from ..contracts import Array
 from ..cp.rank import noise_edge
 from ..cp.search import best_fit
 from ..tensor.algebra import cp_to_array
-from ..tensor.convert import as_tensor
+from ..tensor.input.convert import as_tensor
 
 # %% ../../nbs/api/methods/completion.ipynb #a81b90ad
 # A filling is only a guess, and need not be polished.

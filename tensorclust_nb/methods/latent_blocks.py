@@ -23,7 +23,7 @@ from .block_means import narrowed
 from .block_model import FIRST_COUNTS, BlockSearch, lowest_bic
 from .latent_families import Family, Poisson, Totals
 from .rounding import without_rounding
-from ..tensor.convert import LOADABLE
+from ..tensor.input.convert import LOADABLE
 
 # %% ../../nbs/api/methods/latent_blocks.ipynb #980201cd
 INNER_STEPS = 10

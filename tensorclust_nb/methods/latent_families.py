@@ -18,7 +18,7 @@ from scipy.special import xlogy
 from ..contracts import Array
 from ..cp.compress import fit_within
 from ..cp.noise import NoiseScale
-from ..tensor.convert import as_tensor, loaded
+from ..tensor.input.convert import as_tensor, loaded
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/methods/latent_families.ipynb #0c5640d7

@@ -16,7 +16,7 @@ from ..cp.model import CPFit, gram_of_others, slice_grams
 from ..cp.noise import NoiseScale
 from .power import contract_residual, no_components
 from ..tensor.algebra import cp_to_array, unfold, unit_columns
-from ..tensor.convert import LOADABLE
+from ..tensor.input.convert import LOADABLE
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/methods/semi_nonnegative.ipynb #ae758bef

@@ -14,8 +14,8 @@ import numpy as np
 from ..contracts import Array, some_items
 from ..cp.model import CPFit, gram_of_others
 from .assign import Grouping, Outcome
-from .constants import STABLE
 from .plan import Plan
+from ..thresholds import STABLE
 
 # %% ../../nbs/api/partition/cautions.ipynb #5f5b0add
 _OPPOSED = -0.9  # the cosine between two components that cancel

@@ -14,9 +14,9 @@ from ..clustering.hierarchy import Hierarchy
 from ..clustering.labels import group_means, indicator, renumber
 from ..clustering.mixture import excess, memberships
 from ..contracts import Array
-from .constants import SLACK, STABLE
 from .evidence import Embedding
 from ..tensor.threads import thread_map
+from ..thresholds import SLACK, STABLE
 
 # %% ../../nbs/api/partition/consensus.ipynb #bb64aff9
 def consensus_points(embedding: Embedding) -> Array:

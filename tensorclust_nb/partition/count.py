@@ -18,8 +18,8 @@ from ..clustering.kmeans import kmeans, scatter
 from ..clustering.labels import group_means
 from ..clustering.mixture import evidence, excess
 from ..contracts import Selection
-from .constants import SLACK
 from .problems import CountProblem
+from ..thresholds import SLACK
 
 # %% ../../nbs/api/partition/count.ipynb #210d75b2
 DIP = 1.5  # the separation of groups with a dip between them; a cut cloud has 1.3

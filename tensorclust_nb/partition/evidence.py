@@ -21,17 +21,7 @@ from ..clustering.labels import group_means, indicator, renumber
 from ..clustering.quality import modularity
 from ..contracts import Array, Selection
 from ..cp.slice_space import SliceSpace
-from tensorclust_nb.partition.constants import (
-    CLUMPED,
-    FACTORS,
-    LEAST_P,
-    RESOLUTION,
-    SEPARATION,
-    SLACK,
-    SUBSAMPLE,
-)
 from .count import selection
-from .decompose import View
 from tensorclust_nb.partition.mixture import (
     Mixture,
     best_mixture,
@@ -42,9 +32,19 @@ from tensorclust_nb.partition.mixture import (
 from .neighbours import cloud_p_value, excess_clumping, majority
 from .plan import Search
 from .scores import Scores
-from .slices import evenly
 from .views import Sample
+from ..representations.decompose import View
+from ..representations.slices import evenly
 from ..tensor.threads import thread_map
+from tensorclust_nb.thresholds import (
+    CLUMPED,
+    FACTORS,
+    LEAST_P,
+    RESOLUTION,
+    SEPARATION,
+    SLACK,
+    SUBSAMPLE,
+)
 
 # %% ../../nbs/api/partition/evidence.ipynb #5ed5e5c0
 @dataclass(frozen=True)

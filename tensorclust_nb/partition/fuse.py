@@ -18,11 +18,11 @@ from ..cp.model import CPFit
 from ..cp.noise import NoiseScale
 from ..fuse.graph import clean_graph, fusing_lam
 from ..graphs.builders import knn
-from .constants import LANDMARKS, SUBSAMPLE
 from .plan import Plan
 from .problems import LamProblem
-from .slices import evenly
+from ..representations.slices import evenly
 from ..tensor.interface import Tensor
+from ..thresholds import LANDMARKS, SUBSAMPLE
 
 # %% ../../nbs/api/partition/fuse.ipynb #d57a0382
 def data_units(points: Array, variance: float) -> float:

@@ -17,16 +17,16 @@ from ..clustering.hierarchy import Hierarchy
 from ..clustering.kmeans import descend
 from ..clustering.labels import group_means, indicator, renumber
 from ..contracts import Array
-from tensorclust_nb.partition.constants import (
+from .count import scan
+from .scores import Scores
+from ..representations.spread import OUTLYING
+from tensorclust_nb.thresholds import (
     DIMENSIONS,
     FACTORS,
     FEWEST,
     SEPARATION,
     SLACK,
 )
-from .count import scan
-from .scores import Scores
-from .spread import OUTLYING
 
 # %% ../../nbs/api/partition/mixture.ipynb #ff35e056
 def fewest(n: int) -> int:

@@ -19,9 +19,9 @@ from ..clustering.geometry import angular
 from ..clustering.kmeans import kmeans, scatter
 from ..clustering.labels import indicator, renumber
 from ..contracts import Array
-from .constants import FEWEST, LEAST_P, SUBSAMPLE, TEMPERATURE
-from .slices import evenly
+from ..representations.slices import evenly
 from ..tensor.threads import thread_map
+from ..thresholds import FEWEST, LEAST_P, SUBSAMPLE, TEMPERATURE
 
 # %% ../../nbs/api/partition/neighbours.ipynb #db6dc0e3
 def clumping(points: Array, in_full: bool) -> list[float]:

@@ -17,11 +17,11 @@ from ..clustering.distances import squared_distances, unit_rows
 from ..clustering.geometry import Geometry
 from ..contracts import Array
 from ..cp.slice_space import SliceSpace
-from .constants import LEAST_P, SLACK, UNLIKE
-from .decompose import Components, View
 from .mixture import Mixture
 from .scores import Scores
+from ..representations.decompose import Components, View
 from ..tensor.interface import Tensor
+from ..thresholds import LEAST_P, SLACK, UNLIKE
 
 # %% ../../nbs/api/partition/place.ipynb #a3b4f339
 @dataclass(frozen=True)

@@ -20,11 +20,11 @@ from ..cp.noise import NoiseScale
 from ..cp.polish import tied_fit
 from ..cp.rank import LeastRank
 from .assign import Grouping
-from .decompose import model_view
 from .evidence import Evidence
 from .mixture import Mixture
 from .plan import Plan
 from .scores import Scores, model_scores
+from ..representations.decompose import model_view
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/polish.ipynb #793479fd

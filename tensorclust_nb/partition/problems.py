@@ -14,7 +14,7 @@ from typing import Any
 from ..clustering.kmeans import kmeans
 from ..contracts import Array, Selection, real_number, whole_number
 from ..cp.noise import NoiseScale
-from .constants import SUBSAMPLE
+from ..thresholds import SUBSAMPLE
 
 # %% ../../nbs/api/partition/problems.ipynb #a71a478c
 @dataclass(frozen=True)

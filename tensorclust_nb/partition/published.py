@@ -22,13 +22,13 @@ from ..cp.published import fused_orth_als
 from ..cp.search import best_fit
 from ..cp.slice_space import SliceSpace
 from .assign import Grouping, Outcome, assessed
-from .decompose import View
 from .evidence import Embedding, Evidence, weigh_evidence
 from .fuse import distinct_values, lam_grid
 from .place import Chart, Placer
 from .plan import Plan
 from .problems import CountProblem, LamProblem
 from .views import draw_sample
+from ..representations.decompose import View
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/published.ipynb #d0f30063

@@ -16,18 +16,18 @@ from ..contracts import Array, Selection
 from ..cp.rank import noise_edge
 from .assign import Outcome, assessed, assign
 from .consensus import consensus_points
-from .constants import UNLIKE
 from .evidence import Embedding, Evidence, weigh_evidence
 from .fuse import fuse_points
 from .place import Chart, Fence, Placer
 from .plan import Plan, Search
 from .polish import polish, refit
 from .problems import CountProblem
-from .represent import BUILT_IN
 from .sample import ordered_fit
-from .slices import voters
 from .views import draw_sample
+from ..representations.builtin import BUILT_IN
+from ..representations.slices import voters
 from ..tensor.interface import Tensor
+from ..thresholds import UNLIKE
 
 # %% ../../nbs/api/partition/refined.ipynb #665a2d1d
 def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:

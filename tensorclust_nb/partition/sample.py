@@ -17,15 +17,15 @@ from ..clustering.kmeans import covering_sample
 from ..contracts import Array, Selection, Selector
 from ..cp.model import CPFit
 from ..cp.search import best_fit
-from tensorclust_nb.partition.constants import (
+from ..tensor.input.convert import as_tensor
+from ..tensor.interface import Tensor
+from tensorclust_nb.thresholds import (
     CELLS,
     DIMENSIONS,
     NEAR,
     REPLICATES,
     SUBSAMPLE,
 )
-from ..tensor.convert import as_tensor
-from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/sample.ipynb #e6159571
 def content_order(tensor: Tensor, mode: int) -> Array:

@@ -14,12 +14,12 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from ..contracts import Array
-from .components import noise_edge, noise_inflation
-from .constants import DIMENSIONS, FACTORS, SUBSAMPLE, UNLIKE
-from .decompose import View, decompose
-from .impute import MOST_FILLED
-from .slices import Reader
-from .whiten import Whitening, shrunk_variances
+from ..representations.components import noise_edge, noise_inflation
+from ..representations.decompose import View, decompose
+from ..representations.impute import MOST_FILLED
+from ..representations.slices import Reader
+from ..representations.whiten import Whitening, shrunk_variances
+from ..thresholds import DIMENSIONS, FACTORS, SUBSAMPLE, UNLIKE
 
 # %% ../../nbs/api/partition/scores.ipynb #01cbbe4c
 @dataclass(frozen=True)

@@ -16,8 +16,25 @@ import numpy as np
 from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
-from .components import noise_edge, principal_axes
-from tensorclust_nb.partition.constants import (
+from .neighbours import view_weights
+from .plan import Search
+from .sample import content_order, originals, representative
+from .scores import Scores, model_scores, noise_scores
+from ..representations.builtin import Cellwise, applicable, loss, scaled
+from ..representations.components import noise_edge, principal_axes
+from ..representations.decompose import View, decompose, model_view
+from tensorclust_nb.representations.slices import (
+    Reader,
+    evenly,
+    few_slices,
+    unit_slices,
+    voters,
+)
+from ..representations.spread import OUTLYING
+from ..representations.whiten import likelier_logs
+from ..tensor.interface import Tensor
+from ..tensor.threads import thread_map
+from tensorclust_nb.thresholds import (
     CELLS,
     FACTORS,
     LANDMARKS,
@@ -25,23 +42,6 @@ from tensorclust_nb.partition.constants import (
     SUBSAMPLE,
     UNLIKE,
 )
-from .decompose import View, decompose, model_view
-from .neighbours import view_weights
-from .plan import Search
-from .represent import Cellwise, applicable, loss, scaled
-from .sample import content_order, originals, representative
-from .scores import Scores, model_scores, noise_scores
-from tensorclust_nb.partition.slices import (
-    Reader,
-    evenly,
-    few_slices,
-    unit_slices,
-    voters,
-)
-from .spread import OUTLYING
-from .whiten import likelier_logs
-from ..tensor.interface import Tensor
-from ..tensor.threads import thread_map
 
 # %% ../../nbs/api/partition/views.ipynb #fb5af2a5
 def _taken(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> Tensor:

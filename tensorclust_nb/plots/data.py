@@ -22,22 +22,22 @@ from tensorclust_nb.plots.common import (
     ordering,
     plain,
 )
-from ..results import descriptions
-from tensorclust_nb.results.descriptions import (
-    fitted_tensor,
-    membership,
-    sums_and_counts,
-)
 from tensorclust_nb.results.records import (
     BlockResult,
     Model,
     Result,
     result_of,
 )
-from ..results.sampling import ratio
+from ..results.statistics import descriptions
+from tensorclust_nb.results.statistics.descriptions import (
+    fitted_tensor,
+    membership,
+    sums_and_counts,
+)
+from ..results.statistics.sampling import ratio
+from ..results.statistics.units import on_one_scale
 from ..results.tables import item_names
-from ..results.units import on_one_scale
-from ..tensor.inputs import resolve_modes
+from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/plots/data.ipynb #d5174901

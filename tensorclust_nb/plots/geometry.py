@@ -27,7 +27,6 @@ from tensorclust_nb.plots.common import (
     plain,
     required,
 )
-from ..results.associations import MOST_CODES, find_covariates
 from ..results.covariates import as_numbers, is_categorical
 from ..results.names import as_text
 from tensorclust_nb.results.records import (
@@ -35,8 +34,9 @@ from tensorclust_nb.results.records import (
     Result,
     result_of,
 )
+from ..results.statistics.associations import MOST_CODES, find_covariates
 from ..results.tables import item_names, list_items
-from ..tensor.inputs import resolve_modes
+from ..tensor.input.labelled import resolve_modes
 
 # %% ../../nbs/api/plots/geometry.ipynb #46a89e2b
 def factors(

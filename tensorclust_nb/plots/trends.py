@@ -22,26 +22,26 @@ from scipy import stats
 from ..contracts import Array
 from .common import axes, colours, legend, plain
 from ..results.covariates import as_numbers
-from ..results.descriptions import fitted_tensor
-from tensorclust_nb.results.markers import (
+from ..results.names import as_text
+from ..results.records import BlockResult, Model, Result, result_of
+from ..results.statistics.descriptions import fitted_tensor
+from tensorclust_nb.results.statistics.markers import (
     as_series,
     feature_modes,
     marker_sample,
     markers,
     sizeable,
 )
-from ..results.names import as_text
-from ..results.order import ordered_mode, places
-from ..results.records import BlockResult, Model, Result, result_of
-from tensorclust_nb.results.sampling import (
+from ..results.statistics.order import ordered_mode, places
+from tensorclust_nb.results.statistics.sampling import (
     mean_seen,
     ratio,
     sample_cells,
     sample_items,
     slice_statistics,
 )
+from ..results.statistics.units import Scaled, log_shifts, on_one_scale
 from ..results.tables import item_names
-from ..results.units import Scaled, log_shifts, on_one_scale
 
 # %% ../../nbs/api/plots/trends.ipynb #f87d8ba6
 _MOST_PANELS = 8

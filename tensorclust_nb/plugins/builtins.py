@@ -23,8 +23,9 @@ from ..fuse.dual_path import dual_path
 from ..fuse.min_cut import min_cut
 from ..graphs import builders
 from ..msc import rules
-from ..partition import count, fuse, represent
+from ..partition import count, fuse
 from .hookspecs import hookimpl
+from ..representations import builtin as represent
 
 # %% ../../nbs/api/plugins/builtins.ipynb #76ed1f84
 @hookimpl

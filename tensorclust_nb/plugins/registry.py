@@ -30,8 +30,8 @@ from ..fuse.auto import auto
 from ..fuse.graph import clean_graph, real_vector
 from ..fuse.min_cut import min_cut
 from ..graphs.from_networkx import from_networkx
-from ..partition.represent import BUILT_IN, Foreign
 from .manager import offered
+from ..representations.builtin import BUILT_IN, Foreign
 
 # %% ../../nbs/api/plugins/registry.ipynb #3873eab9
 TARGETS = ("rank", "lam", "count", "slices")

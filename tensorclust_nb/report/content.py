@@ -17,8 +17,7 @@ from .._files import PathLike, replacing
 from . import findings
 from .page import Part, Section, folded, picture, render, text
 from .studies import Study, details, has_curve, studies
-from ..results import descriptions, evidence, summary, tables
-from ..results.markers import sizeable
+from ..results import evidence, summary, tables
 from ..results.names import brief
 from tensorclust_nb.results.records import (
     BlockResult,
@@ -26,6 +25,8 @@ from tensorclust_nb.results.records import (
     Result,
     result_of,
 )
+from ..results.statistics import descriptions
+from ..results.statistics.markers import sizeable
 
 # %% ../../nbs/api/report/content.ipynb #bcbdd20e
 _MOST_CLUSTERS = 30

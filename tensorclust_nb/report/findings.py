@@ -17,7 +17,7 @@ from .page import cell
 from ..results import evidence, summary
 from ..results.names import brief
 from ..results.records import BlockResult, PartitionResult, Result
-from ..tensor.inputs import resolve_modes
+from ..tensor.input.labelled import resolve_modes
 
 # %% ../../nbs/api/report/findings.ipynb #22e9a58f
 FALSE_DISCOVERIES = 0.05  # the q-value up to which a covariate is said to relate

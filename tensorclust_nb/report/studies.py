@@ -18,14 +18,14 @@ from .. import plots
 from .findings import FALSE_DISCOVERIES, by_cluster
 from .page import Part, cell, folded, picture, text
 from ..results import evidence, tables
-from ..results.associations import associate
-from ..results.descriptions import fitted_tensor
-from ..results.markers import feature_modes, markers, sizeable
 from ..results.names import brief
-from ..results.order import ordered_mode
 from ..results.records import BlockResult, PartitionResult, Result
-from ..results.residuals import residuals
-from ..results.units import Scaled, on_one_scale
+from ..results.statistics.associations import associate
+from ..results.statistics.descriptions import fitted_tensor
+from ..results.statistics.markers import feature_modes, markers, sizeable
+from ..results.statistics.order import ordered_mode
+from ..results.statistics.residuals import residuals
+from ..results.statistics.units import Scaled, on_one_scale
 
 # %% ../../nbs/api/report/studies.ipynb #c5a21afe
 _WIDE, _HALF, _SMALL = (10.4, 5.2), (5.6, 4.6), (5.6, 3.2)

@@ -16,8 +16,8 @@ import pandas as pd
 
 from ..clustering.hierarchy import Hierarchy
 from ..contracts import Array, Block, Selection, whole_number
-from .adjustment import Adjustment
-from ..tensor.inputs import resolve_modes
+from .statistics.adjustment import Adjustment
+from ..tensor.input.labelled import resolve_modes
 
 # %% ../../nbs/api/results/records.ipynb #83abf818
 def _by_mode() -> Any:

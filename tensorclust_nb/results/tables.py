@@ -20,7 +20,7 @@ from tensorclust_nb.results.records import (
     PartitionResult,
     Result,
 )
-from ..tensor.inputs import resolve_modes
+from ..tensor.input.labelled import resolve_modes
 
 # %% ../../nbs/api/results/tables.ipynb #b074219b
 def _rounded(values: Array, levels: Array) -> Array:

@@ -12,7 +12,7 @@ from scipy import special
 from ...clustering.dead_slices import restricted, varying_slices
 from ...contracts import Array
 from ...msc.background import stands_on_background
-from ...tensor.convert import as_tensor
+from ...tensor.input.convert import as_tensor
 from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/methods/pursuit/robust.ipynb #96e94f31
