@@ -36,8 +36,8 @@ if TYPE_CHECKING:
         TensorLatentBlockModel as TensorLatentBlockModel,
     )
     from tensorclust_nb.estimators.mcam import MCAM as MCAM
-    from tensorclust_nb.estimators.multi_slice import MSC as MSC
-    from tensorclust_nb.estimators.multi_slice import MSCDBSCAN as MSCDBSCAN
+    from tensorclust_nb.estimators.msc import MSC as MSC
+    from tensorclust_nb.estimators.msc_dbscan import MSCDBSCAN as MSCDBSCAN
     from tensorclust_nb.estimators.multicluster import MultiCluster as MultiCluster
     from tensorclust_nb.estimators.registry import cluster as cluster
     from tensorclust_nb.estimators.registry import load as load

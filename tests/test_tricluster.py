@@ -173,7 +173,7 @@ def test_the_cap_is_reported_and_its_boxes_are_coherent():
         (one_box(), {"min_sizes": (5, 8, 2)}, "mode 1.*only 7"),
         (one_box(), {"min_sizes": (5, 2)}, "min_sizes"),
         (one_box(), {"min_sizes": 1}, "at least 2 in the longest"),
-        (one_box(), {"max_spreads": (1, 1)}, "max_spreads.*three"),
+        (one_box(), {"max_spreads": (1, 1)}, "max_spreads.*one number or 3"),
         (one_box(), {"max_spreads": (1, None, -1)}, "max_spreads"),
         (one_box() * np.inf, {}, "infinite"),
     ],

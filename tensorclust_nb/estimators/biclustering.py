@@ -8,53 +8,15 @@ __all__ = ['TensorBiclustering']
 # %% ../../nbs/api/estimators/biclustering.ipynb #6689c035
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
 from ..clustering.dead_slices import restore, restricted
-from tensorclust_nb.contracts import (
-    Array,
-    Block,
-    caution,
-    one_of,
-    real_number,
-    whole_number,
-)
-from .shared.base import BlockEstimator
+from ..contracts import Array, caution, one_of, real_number
+from .shared.three_way import ThreeWayEstimator
 from ..msc.biclustering import ALGORITHMS, find_bicluster, noise_doubt
 from ..results.saving.schema import array, by_mode, optional
 from ..tensor.input.labelled import resolve_modes
-from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/biclustering.ipynb #d7479760
-def _along(model: Any, tensor: Tensor) -> int:
-    if tensor.ndim != 3:
-        raise ValueError(
-            f"TensorBiclustering needs exactly 3 modes; got shape {tensor.shape}. "
-            "BlockPursuit takes any order."
-        )
-    asked = model.trajectory_mode
-    along, *more = resolve_modes("trajectory_mode", asked, model.mode_names_)
-    if more:
-        raise ValueError(f"trajectory_mode must be one mode; got {asked!r}.")
-    return along
-
-
-def _sizes(model: Any, kept: Block, sides: list[int]) -> list[int] | None:
-    if model.sizes is None:
-        return None
-    sizes = list(model.sizes) if np.ndim(model.sizes) else [model.sizes] * 2
-    if len(sizes) != 2:
-        raise ValueError(f"sizes must be one number or two; got {model.sizes!r}.")
-    for size, mode in zip(sizes, sides, strict=True):
-        if whole_number("sizes", size) > len(kept[mode]):
-            raise ValueError(
-                f"sizes asks for {size} items of mode {mode} "
-                f"({model.mode_names_[mode]!r}), which has only {len(kept[mode])}."
-            )
-    return [int(size) for size in sizes]
-
-# %% ../../nbs/api/estimators/biclustering.ipynb #66de9c15
-class TensorBiclustering(BlockEstimator):
+class TensorBiclustering(ThreeWayEstimator):
     """Find the rows and columns whose trajectories lie along one line.
 
     X has exactly three modes and no gaps. It is not centred, so subtract any baseline
@@ -88,7 +50,6 @@ class TensorBiclustering(BlockEstimator):
     Feizi, Javadi and Tse, Tensor Biclustering.
     """
 
-    _min_order = 3
     _schema: ClassVar = {
         "scores_": by_mode(optional(array("items"))),
         "thresholds_": by_mode(optional(float)),
@@ -112,9 +73,13 @@ class TensorBiclustering(BlockEstimator):
         algorithm = one_of("algorithm", self.algorithm, ALGORITHMS)
         alpha = None if self.alpha is None else real_number("alpha", self.alpha, 0, 1)
         tensor = self._read(X)
-        along = _along(self, tensor)
+        asked = self.trajectory_mode
+        along, *more = resolve_modes("trajectory_mode", asked, self.mode_names_)
+        if more:
+            raise ValueError(f"trajectory_mode must be one mode; got {asked!r}.")
         kept, sides = self._complete_slices(tensor), [k for k in range(3) if k != along]
-        tensor, sizes = restricted(tensor, kept), _sizes(self, kept, sides)
+        tensor, lengths = restricted(tensor, kept), {k: len(kept[k]) for k in sides}
+        sizes = None if self.sizes is None else self._sizes("sizes", lengths)
         chosen, scores = find_bicluster(tensor, algorithm, along, sizes, alpha)
         block, doubt = list(kept), ""
         self.scores_: list[Array | None] = [None] * 3

@@ -6,8 +6,7 @@
 __all__ = ['DynamicTensorClustering']
 
 # %% ../../nbs/api/estimators/dynamic_clustering.ipynb #a66e4b49
-from itertools import product
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -42,12 +41,8 @@ def _given_structure(model: Any, tensor: Tensor) -> Structure:
     lam = 0 if model.lam == "auto" else real_number("lam", model.lam)
     keep = 1 if model.keep == "auto" else real_number("keep", model.keep, 1e-9, 1)
     solver, modes = registry.fuse_solver(model.fuse_solver), _structured(model)
-    return Structure(
-        solver,
-        dict.fromkeys(modes, lam),
-        dict.fromkeys(modes, keep),
-        model.symmetric,
-    )
+    lams, keeps = dict.fromkeys(modes, lam), dict.fromkeys(modes, keep)
+    return Structure(solver, lams, keeps, model.symmetric)
 
 # %% ../../nbs/api/estimators/dynamic_clustering.ipynb #26111436
 class DynamicTensorClustering(FactorEstimator):
@@ -99,10 +94,7 @@ class DynamicTensorClustering(FactorEstimator):
     converged_ : bool
     """
 
-    _schema: ClassVar = {
-        "lam_": by_mode(float),
-        "keep_": by_mode(float),
-    }
+    _schema: ClassVar = {"lam_": by_mode(float), "keep_": by_mode(float)}
 
     def __init__(
         self,
@@ -153,16 +145,11 @@ class DynamicTensorClustering(FactorEstimator):
             self.selections_["rank"] = selection
         else:
             first = search.fit(given_rank(self.rank, self.shape_))
-        fit = first
-        # Fusion may only have stood in for sparsity, so it is judged again at the end.
-        settings: tuple[Literal["lam", "keep"], ...] = ("lam", "keep", "lam")
-        for setting, mode in product(settings, given.lam):
-            if fit.rank and getattr(self, setting) == "auto":
-                fit, selection = search.tune(fit, setting, mode)
-                self.selections_[f"{setting}_{mode}"] = selection
+        tuned = [name for name in ("lam", "keep") if getattr(self, name) == "auto"]
+        fit, selections = search.tuned(first, tuned)
+        self.selections_ |= selections
         final = search.structure
-        fit = first if final == given else search.refit(fit, final, self.max_iter)
         source = [0 if self.symmetric and k == 1 else k for k in range(tensor.ndim)]
         self.lam_ = [float(final.lam.get(k, 0)) for k in source]
         self.keep_ = [float(final.keep.get(k, 1)) for k in source]
-        return CPFit(fit.weights, fit.factors, fit.rss, first.n_iter, fit.converged)
+        return fit

@@ -16,12 +16,12 @@ from ..contracts import Array, Clusterer, one_of, whole_number
 from .shared.base import PartitionEstimator
 from tensorclust_nb.msc.affinity import (
     affinity_matrix,
-    natural_groups,
     pairs_before_drop,
+    propagated_groups,
     spectral,
 )
 from ..msc.background import centred
-from ..msc.scores import check_room
+from ..msc.scores import check_memory
 from ..plugins import registry
 from ..results.saving.schema import array, by_mode, optional
 from ..tensor.interface import Columns, Tensor
@@ -49,7 +49,7 @@ def _check(model: Any, counts: dict[int, Any]) -> None:
 
 def _affinity(model: Any, tensor: Tensor, mode: int) -> tuple[Array, int]:
     asked = _MOST_PAIRS if model.n_pairs == "auto" else int(model.n_pairs)
-    check_room(tensor, mode, asked, "FusedOrthALS")
+    check_memory(tensor, mode, asked, "FusedOrthALS")
     spectra = tensor.slice_spectra(mode, asked, model.columns)
     n_pairs = spectra.values.shape[1]
     if model.n_pairs == "auto":
@@ -145,7 +145,7 @@ class MCAM(PartitionEstimator):
             if count == "auto":
                 gram = centred(tensor).gram_product(mode)
                 n_cells = tensor.size // len(gram)
-                labels[kept[mode]] = natural_groups(affinity, gram, n_cells, seed)
+                labels[kept[mode]] = propagated_groups(affinity, gram, n_cells, seed)
             else:
                 labels[kept[mode]] = cut(affinity, min(count, len(affinity)), seed)
             placed = np.zeros((len(labels), len(labels)))

@@ -11,65 +11,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..contracts import Array, caution, real_number, whole_number
-from .shared.base import BlockEstimator
+from .shared.three_way import ThreeWayEstimator
 from tensorclust_nb.methods.tricluster import (
     drop_covered,
     maximal_boxes,
     merge_boxes,
     n_cells,
+    n_covered,
 )
 from ..tensor.input.convert import loaded
 
 # %% ../../nbs/api/estimators/tricluster.ipynb #d2092875
-def _sizes(
-    asked: Any, shape: tuple[int, ...], names: list[str], order: Array
-) -> list[int]:
-    """Return the least sizes, with the modes in this order."""
-    if asked is None:
-        pairs = zip(order, (5, 3, 3), (2, 1, 1), strict=True)
-        return [max(min(size, shape[k]), least) for k, size, least in pairs]
-    sizes = list(asked) if np.ndim(asked) else [asked] * 3
-    if len(sizes) != 3:
-        raise ValueError(f"min_sizes must be one number or three; got {asked!r}.")
-    for mode, (size, length) in enumerate(zip(sizes, shape, strict=True)):
-        if whole_number("min_sizes", size) > length:
-            raise ValueError(
-                f"min_sizes asks for {size} items of mode {mode} "
-                f"({names[mode]!r}), which has only {length}."
-            )
-    if sizes[order[0]] < 2:
-        raise ValueError("min_sizes must be at least 2 in the longest mode.")
-    return [int(sizes[k]) for k in order]
-
-
-def _spreads(asked: Any, order: Array) -> list[float] | None:
-    """Return the limits on the spread, with the modes in this order."""
-    if asked is None:
-        return None
-    limits = list(asked) if np.ndim(asked) else [asked] * 3
-    if len(limits) != 3:
-        raise ValueError(f"max_spreads must be one number or three; got {asked!r}.")
-    return [
-        np.inf if limits[k] in (None, np.inf) else real_number("max_spreads", limits[k])
-        for k in order
-    ]
-
-# %% ../../nbs/api/estimators/tricluster.ipynb #b6ae2a6f
-def _warn(model: Any, n_boxes: int) -> None:
-    if not model.converged_:
-        caution(
-            f"The search reached max_steps={model.max_steps}, so boxes may be "
-            "missing or not maximal. Raise it or min_sizes. If many are alike, "
-            "the noise is near epsilon: try a larger one, or BlockPursuit."
-        )
-    if n_boxes > model.max_clusters:
-        caution(
-            f"Of {n_boxes} boxes, the largest max_clusters={model.max_clusters} "
-            "are reported. Set max_covered=0.5 to drop those that repeat others."
-        )
-
-# %% ../../nbs/api/estimators/tricluster.ipynb #f8486480
-class TriCluster(BlockEstimator):
+class TriCluster(ThreeWayEstimator):
     """List the maximal boxes in which every 2 × 2 table has nearly equal ratios.
 
     X has exactly three modes and must fit in memory. Boxes may overlap, and hold no
@@ -114,7 +67,6 @@ class TriCluster(BlockEstimator):
     microarray data.
     """
 
-    _min_order = 3
     _schema: ClassVar = {
         "n_cells_": int,
         "n_covered_": int,
@@ -149,17 +101,12 @@ class TriCluster(BlockEstimator):
         limit = whole_number("max_clusters", self.max_clusters)
         max_steps = whole_number("max_steps", self.max_steps)
         tensor = self._read(X)
-        if tensor.ndim != 3:
-            raise ValueError(
-                f"TriCluster needs exactly 3 modes; got shape {tensor.shape}. "
-                "BlockPursuit takes any order."
-            )
         self._present_slices(tensor)
         order = np.argsort(np.negative(tensor.shape), kind="stable")
-        sizes = _sizes(self.min_sizes, self.shape_, self.mode_names_, order)
+        sizes, spreads = self._min_sizes(order), self._max_spreads(order)
         cells = loaded(tensor, "TriCluster").transpose(order)
         boxes, self.converged_ = maximal_boxes(
-            cells, epsilon, sizes, max_steps, _spreads(self.max_spreads, order)
+            cells, epsilon, sizes, max_steps, spreads
         )
         if min_fill < 1:
             boxes = merge_boxes(boxes, min_fill)
@@ -168,13 +115,38 @@ class TriCluster(BlockEstimator):
         self.clusters_ = [
             tuple(box[k] for k in order.argsort()) for box in boxes[:limit]
         ]
-        covered = np.zeros(self.shape_, bool)
-        for box in self.clusters_:
-            covered[np.ix_(*box)] = True
-        self.n_cells_, self.n_covered_ = (
-            sum(map(n_cells, self.clusters_)),
-            int(covered.sum()),
-        )
+        self.n_cells_ = sum(map(n_cells, self.clusters_))
+        self.n_covered_ = n_covered(self.clusters_, self.shape_)
         self.overlap_ = (self.n_cells_ - self.n_covered_) / max(self.n_covered_, 1)
-        _warn(self, len(boxes))
+        if not self.converged_:
+            caution(
+                f"The search reached max_steps={max_steps}, so boxes may be "
+                "missing or not maximal. Raise it or min_sizes. If many are alike, "
+                "the noise is near epsilon: try a larger one, or BlockPursuit."
+            )
+        if len(boxes) > limit:
+            caution(
+                f"Of {len(boxes)} boxes, the largest max_clusters={limit} "
+                "are reported. Set max_covered=0.5 to drop those that repeat others."
+            )
         return self
+
+    def _min_sizes(self, order: Array) -> list[int]:
+        """Return the least sizes, with the modes in this order."""
+        if self.min_sizes is None:
+            pairs = zip(order, (5, 3, 3), (2, 1, 1), strict=True)
+            return [max(min(size, self.shape_[k]), least) for k, size, least in pairs]
+        sizes = self._sizes("min_sizes", dict(enumerate(self.shape_)))
+        if sizes[order[0]] < 2:
+            raise ValueError("min_sizes must be at least 2 in the longest mode.")
+        return [sizes[k] for k in order]
+
+    def _max_spreads(self, order: Array) -> list[float] | None:
+        """Return the limits on the spread, with the modes in this order."""
+        if self.max_spreads is None:
+            return None
+        limits = [
+            np.inf if limit in (None, np.inf) else real_number("max_spreads", limit)
+            for limit in self._per_mode("max_spreads", 3)
+        ]
+        return [limits[k] for k in order]

@@ -6,9 +6,9 @@
 __all__ = ['bic', 'Deflation']
 
 # %% ../../nbs/api/methods/dynamic.ipynb #d1306262
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -105,9 +105,7 @@ class Deflation:
             fit = add_component(self.tensor, fit, start, structure, max_iter)
         return fit
 
-    def tune(
-        self, fit: CPFit, setting: Literal["lam", "keep"], mode: int
-    ) -> tuple[CPFit, Selection]:
+    def tune(self, fit: CPFit, setting: str, mode: int) -> tuple[CPFit, Selection]:
         """Choose one mode's fusion or sparsity, and adopt it."""
         noise = NoiseScale.of(self.tensor)
         sigma = np.sqrt(noise.variance(fit.rss, fit.rank))
@@ -131,3 +129,17 @@ class Deflation:
             self.structure = changed(selection.value)
             fit = self.refit(fit, self.structure, max_iter=2)
         return fit, selection
+
+    def tuned(
+        self, first: CPFit, settings: Collection[str]
+    ) -> tuple[CPFit, dict[str, Selection]]:
+        """Tune these of "lam" and "keep" in every structured mode, and fit again."""
+        fit, given, selections = first, self.structure, {}
+        # Fusion may only have stood in for sparsity, so it is judged again at the end.
+        for setting in ("lam", "keep", "lam"):
+            for mode in given.lam if first.rank and setting in settings else []:
+                fit, selections[f"{setting}_{mode}"] = self.tune(fit, setting, mode)
+        if self.structure == given:
+            return first, selections
+        fit = self.refit(fit, self.structure, self.max_iter)
+        return replace(fit, n_iter=first.n_iter), selections

@@ -58,7 +58,7 @@ def contract_residual(
     return product, np.maximum(shares, 0.05 * tensor.n_observed / tensor.size)
 
 # %% ../../nbs/api/methods/power.ipynb #7e913449
-SCOUTING_SWEEPS = 4
+SCREENING_SWEEPS = 4  # Enough to rank the starts.
 
 
 def _sweep(
@@ -105,7 +105,7 @@ def add_component(
         progress, gain = abs(gains[best] - gain), float(gains[best])
         variance = (fit.rss - gain) / tensor.n_observed
         converged = bool(np.sqrt(np.mean(moves)) < 1e-4 or progress < variance / 100)
-        if converged or n_iter >= min(SCOUTING_SWEEPS, max_iter):
+        if converged or n_iter >= min(SCREENING_SWEEPS, max_iter):
             trials = [trial[:, [best]] for trial in trials]
     return CPFit(
         np.append(fit.weights, weights[best]),
