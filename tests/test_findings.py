@@ -21,7 +21,7 @@ from tensorclust_nb.estimators.shared.base import PartitionEstimator
 from tensorclust_nb.results import evidence, summary
 from tensorclust_nb.results.records import result_of
 from tensorclust_nb.results.statistics import markers
-from tensorclust_nb.results.statistics.units import unlike_mode
+from tensorclust_nb.results.statistics.units import mixed_unit_mode
 from tensorclust_nb.tensor.input.convert import as_tensor
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
@@ -356,7 +356,7 @@ def test_items_that_were_compared_as_given_keep_their_sizes():
     X[::2] *= 100
     result = result_of(Given(np.arange(6) % 2).fit(X))
     as_given = replace(result, parameters={"representation": "raw"})
-    found = [unlike_mode(r, as_tensor(X), 0) for r in (result, as_given)]
+    found = [mixed_unit_mode(r, as_tensor(X), 0) for r in (result, as_given)]
     assert found == [0, None]
 
 

@@ -9,6 +9,7 @@ __all__ = ['separations', 'silhouettes', 'modularity']
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import silhouette_samples
 
 from .distances import squared_distances
 from .labels import group_means, indicator
@@ -38,16 +39,9 @@ def separations(rows: Array, labels: Array) -> Array:
 # %% ../../nbs/api/clustering/quality.ipynb #8174e248
 def silhouettes(distances: Array, labels: Array) -> Array:
     """Return each item's silhouette; an item alone in its group scores 0."""
-    sizes, items = np.bincount(labels), np.arange(len(labels))
-    if len(sizes) < 2:
+    if not 1 < len(np.unique(labels)) < len(labels):
         return np.zeros(len(labels))
-    sums = distances @ indicator(labels)
-    own = sums[items, labels] / np.maximum(sizes[labels] - 1, 1)
-    sums[items, labels] = np.inf
-    other = (sums / sizes).min(axis=1)
-    return (
-        (other - own) / np.maximum(np.maximum(own, other), 1e-300) * (sizes[labels] > 1)
-    )
+    return silhouette_samples(distances, labels, metric="precomputed")
 
 # %% ../../nbs/api/clustering/quality.ipynb #d60e7ece
 def modularity(links: Any, labels: Array) -> float:

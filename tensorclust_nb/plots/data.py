@@ -22,12 +22,7 @@ from tensorclust_nb.plots.common import (
     ordering,
     plain,
 )
-from tensorclust_nb.results.records import (
-    BlockResult,
-    Model,
-    Result,
-    result_of,
-)
+from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics import descriptions
 from tensorclust_nb.results.statistics.descriptions import (
     fitted_tensor,
@@ -51,14 +46,18 @@ def _other_mode(result: Result, mode: int, argument: str, other: Any) -> int:
         raise ValueError(f"{argument} must be another mode than {other!r}.")
     return position
 
+
+def _mean_over(tensor: Tensor, items: dict[int, Array]) -> Array:
+    """Average over the given items of some modes, and keep the other modes."""
+    bases = {k: membership([v], tensor.shape[k]) for k, v in items.items()}
+    return ratio(*sums_and_counts(tensor, [bases.get(k) for k in range(tensor.ndim)]))
+
 # %% ../../nbs/api/plots/data.ipynb #15c2356d
 _MOST_PANELS = 8
 
 
 def _title(parts: list[str]) -> str:
-    if len(parts) == 1:
-        return parts[0]
-    return ", ".join(part.removeprefix("cluster ") for part in parts)
+    return ", ".join(p.removeprefix("cluster ") if parts[1:] else p for p in parts)
 
 
 def _panels(
@@ -123,13 +122,7 @@ def heatmap(
     kept = {mode: np.sort(rows.items), other: np.sort(across.items)}
     tensor, pictures = scaled.tensor.take([kept.get(k) for k in range(tensor.ndim)]), []
     for panel in panels:
-        bases = {
-            k: membership([v], tensor.shape[k])
-            for k, v in zip(rest, panel, strict=True)
-        }
-        means = ratio(
-            *sums_and_counts(tensor, [bases.get(k) for k in range(tensor.ndim)])
-        )
+        means = _mean_over(tensor, dict(zip(rest, panel, strict=True)))
         matrix = np.moveaxis(means, [mode, other], [0, 1]).reshape(len(rows.items), -1)
         at = (np.searchsorted(kept[o.mode], o.items) for o in (rows, across))
         pictures.append(matrix[np.ix_(*at)])
@@ -151,22 +144,18 @@ def heatmap(
 def _profiles(
     result: Result, tensor: Tensor, mode: int, along: int
 ) -> dict[int, Array]:
-    curves = {}
     if isinstance(result, BlockResult) and result.clusters:
-        selections = dict(enumerate(map(list, result.clusters)))
+        selections = {k: dict(enumerate(v)) for k, v in enumerate(result.clusters)}
     else:
-        whole = [np.arange(n) for n in tensor.shape]
-        groups = dict(enumerate(result.members(mode))) or {-1: result.outsiders(mode)}
-        selections = {
-            k: [*whole[:mode], v, *whole[mode + 1 :]] for k, v in groups.items()
-        }
-    for cluster, sets in selections.items():
-        bases = [
-            None if k == along else membership([items], tensor.shape[k])
-            for k, items in enumerate(sets)
-        ]
-        curves[cluster] = ratio(*sums_and_counts(tensor, bases)).ravel()
-    return curves
+        whole = dict(enumerate(map(np.arange, tensor.shape)))
+        groups = dict(enumerate(result.members(mode))) or {-1: result.unassigned(mode)}
+        selections = {k: whole | {mode: items} for k, items in groups.items()}
+    return {
+        cluster: _mean_over(
+            tensor, {k: v for k, v in sets.items() if k != along}
+        ).ravel()
+        for cluster, sets in selections.items()
+    }
 
 
 def _continuous(names: Array | None, length: int) -> Array | None:
@@ -214,12 +203,10 @@ def profiles(
     else:
         ax.set_xlabel(plain(result.mode_names[along]))
     ax.set_ylabel(scaled.label("mean"))
-    kind = (
-        "block"
-        if isinstance(result, BlockResult)
-        else f"cluster of {plain(result.mode_names[mode])}"
+    of_mode = (
+        "" if isinstance(result, BlockResult) else f" of {result.mode_names[mode]}"
     )
-    ax.set_title(f"The mean of each {kind}", fontsize=10)
+    ax.set_title(f"The mean of each {result.noun}{plain(of_mode, 32)}", fontsize=10)
     legend(ax, result, list(curves))
     return ax
 

@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from ..contracts import Array
 from ..msc.scores import similarities
 from tensorclust_nb.plots.common import (
+    BESIDE,
     Ordering,
     axes,
     colours,
@@ -25,12 +26,10 @@ from tensorclust_nb.plots.common import (
     ordering,
     plain,
     required,
+    title,
 )
 from ..results import evidence
-from tensorclust_nb.results.records import (
-    Model,
-    result_of,
-)
+from ..results.records import Model, result_of
 from ..results.summary import rounded
 
 # %% ../../nbs/api/plots/evidence.ipynb #36ac74f7
@@ -94,15 +93,7 @@ def count_support(
         if len(bars):
             fill = "#a9c7e4" if stands else "none"
             ax.bar(bars.index, bars, 0.7, color=fill, edgecolor="#a9c7e4", label=label)
-    ax.plot(
-        table.index,
-        table["stability"],
-        "o-",
-        color="0.25",
-        ms=3,
-        lw=1,
-        label="partition",
-    )
+    ax.plot(table["stability"], "o-", color="0.25", ms=3, lw=1, label="partition")
     count = len(result.members(mode))
     origin = "given" if evidence.was_given(result, "count", mode) else "chosen"
     if offer := evidence.offered_count(result, mode):
@@ -158,7 +149,7 @@ def fusion_path(
     _lambda_axis(ax, lams)
     ax.autoscale_view()
     ax.set_ylabel(f"loading on component {component}")
-    ax.set_title(f"{plain(result.mode_names[mode])}: the fusion path", fontsize=10)
+    title(ax, result, mode, "the fusion path")
     legend(ax, result, order.labels)
     return ax
 
@@ -169,10 +160,8 @@ def similarity(
     """Draw the similarities between a mode's slices, with the blocks first."""
     result = result_of(model)
     mode = result.pick_mode(mode)
-    directions, order = (
-        required(result, result.directions, "directions_", mode),
-        ordering(result, mode),
-    )
+    directions = required(result, result.directions, "directions_", mode)
+    order = ordering(result, mode)
     ax = axes(ax, (5.6, 4.6))
     image(ax, similarities(directions[order.items]), "similarity")
     label_items(ax, "x", result, order)
@@ -184,10 +173,8 @@ def scores(model: Model, mode: int | str | None = None, ax: Axes | None = None) 
     """Draw each slice's score, and the threshold above which it joined the block."""
     result = result_of(model)
     mode = result.pick_mode(mode)
-    values, labels = (
-        required(result, result.scores, "scores_", mode),
-        result.labels(mode),
-    )
+    values = required(result, result.scores, "scores_", mode)
+    labels = result.labels(mode)
     ax, items = axes(ax, (6.4, 3.4)), np.arange(len(values))
     top = np.argsort(labels >= 0, kind="stable")
     size = np.clip(3000 / len(items), 4, 30)
@@ -196,16 +183,7 @@ def scores(model: Model, mode: int | str | None = None, ax: Axes | None = None) 
     )
     label_items(ax, "x", result, Ordering(mode, items, np.full(len(items), -1)))
     if (threshold := result.thresholds.get(mode)) is not None:
-        ax.axhline(threshold, color="C3", ls="--", lw=1)
-        side = ax.get_yaxis_transform()
-        ax.text(
-            1.01,
-            threshold,
-            "threshold",
-            color="C3",
-            fontsize=8,
-            va="center",
-            transform=side,
-        )
+        ax.axhline(threshold, color="C3", ls="--", lw=1, label="threshold")
+        ax.legend(**BESIDE)
     ax.set_ylabel("score d")
     return ax

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.patheffects import withStroke
@@ -18,6 +19,7 @@ from scipy.cluster.hierarchy import dendrogram
 
 from ..contracts import Array
 from tensorclust_nb.plots.common import (
+    BESIDE,
     axes,
     colours,
     image,
@@ -26,14 +28,11 @@ from tensorclust_nb.plots.common import (
     ordering,
     plain,
     required,
+    title,
 )
 from ..results.covariates import as_numbers, is_categorical
 from ..results.names import as_text
-from tensorclust_nb.results.records import (
-    Model,
-    Result,
-    result_of,
-)
+from ..results.records import Model, Result, result_of
 from ..results.statistics.associations import MOST_CODES, find_covariates
 from ..results.tables import item_names, list_items
 from ..tensor.input.labelled import resolve_modes
@@ -44,9 +43,8 @@ def factors(
 ) -> Axes:
     """Draw a mode's factor matrix, with its items sorted by cluster."""
     result = result_of(model)
-    first = result.pick_mode(None)
-    mode = (
-        first if mode is None else resolve_modes("mode", [mode], result.mode_names)[0]
+    [mode] = resolve_modes(
+        "mode", [result.modes[0] if mode is None else mode], result.mode_names
     )
     of_blocks = bool(result.loadings)
     matrix = required(result, result.loadings or result.factors, "factors_", mode)
@@ -61,7 +59,7 @@ def factors(
     return ax
 
 # %% ../../nbs/api/plots/geometry.ipynb #644659d3
-def _plane(rows: Array) -> tuple[Array, Array]:
+def _principal_scores(rows: Array) -> tuple[Array, Array]:
     """Return the first two principal scores, and their shares of the variance."""
     centred = np.pad(rows - rows.mean(axis=0), [(0, 0), (0, 1)])
     variances, directions = np.linalg.eigh(centred.T @ centred)
@@ -97,15 +95,7 @@ def _annotate(ax: Axes, points: Array, names: list[str], **style: Any) -> None:
         ax.annotate(name, point, (6 * side, rise), textcoords="offset points", **style)
 
 # %% ../../nbs/api/plots/geometry.ipynb #4f932196
-_KIND_COLOURS = (
-    "#332288",
-    "#ddaa33",
-    "#44aa99",
-    "#cc6677",
-    "#88ccee",
-    "#882255",
-    "#999933",
-)
+_KIND_COLOURS = colormaps["Dark2"](range(7))
 _KIND_SHAPES = "os^Dv"
 _MOST_KINDS = 20
 
@@ -134,14 +124,7 @@ def _by_covariate(
         style["marker"] = _KIND_SHAPES[k % len(_KIND_SHAPES)]
         # matplotlib leaves out a label that starts with an underscore.
         ax.scatter(*points[kinds == kind].T, label=f" {plain(kind, 18)}", **style)
-    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
-    ax.legend(
-        title=plain(name, 18),
-        frameon=False,
-        fontsize="small",
-        handletextpad=0,
-        **beside,
-    )
+    ax.legend(title=plain(name, 18), handletextpad=0, **BESIDE)
 
 
 def _colouring(result: Result, mode: Any, color: Any) -> tuple[int, str, Array]:
@@ -172,12 +155,10 @@ def embedding(
     if color is not None:
         mode, name, values = _colouring(result, mode, color)
     mode = result.pick_mode(mode)
-    rows, labels = (
-        required(result, result.embeddings, "embeddings_", mode),
-        result.labels(mode),
-    )
+    rows = required(result, result.embeddings, "embeddings_", mode)
+    labels = result.labels(mode)
     items = np.flatnonzero(np.isfinite(rows).all(axis=1) & (labels >= 0))
-    (points, shares), labels = _plane(rows[items]), labels[items]
+    (points, shares), labels = _principal_scores(rows[items]), labels[items]
     ax, edges = axes(ax), colours(labels)
     faces, confidence = edges.copy(), result.confidence.get(mode)
     if confidence is not None:
@@ -193,10 +174,8 @@ def embedding(
     box = np.array([ax.bbox.width, ax.bbox.height])
     half = 0.6 * box * ((np.ptp(points, axis=0) / box).max() or 1)
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
-    ax.set(
-        xlim=centre[0] + half[0] * np.array([-1, 1]),
-        ylim=centre[1] + half[1] * np.array([-1, 1]),
-    )
+    xlim, ylim = np.transpose([centre - half, centre + half])
+    ax.set(xlim=xlim, ylim=ylim, xticks=[], yticks=[])
     if len(items) <= 30:
         _annotate(ax, points, [plain(n, 18) for n in item_names(result, mode, items)])
     elif len(clusters := np.unique(labels)[:40]) > 1:
@@ -205,13 +184,9 @@ def embedding(
         _annotate(
             ax, centres, list(map(str, clusters)), weight="bold", path_effects=halo
         )
-    ax.set(xticks=[], yticks=[])
     ax.set_xlabel(f"first axis ({shares[0]:.0%} of the spread)")
     ax.set_ylabel(f"second axis ({shares[1]:.0%})")
-    ax.set_title(
-        f"{plain(result.mode_names[mode])}: the items as the model sees them",
-        fontsize=10,
-    )
+    title(ax, result, mode, "the items as the model sees them")
     return ax
 
 # %% ../../nbs/api/plots/geometry.ipynb #7e7ea098
@@ -221,10 +196,8 @@ def hierarchy(
     """Draw the tree in which a mode's clusters nest."""
     result = result_of(model)
     mode = result.pick_mode(mode)
-    tree, labels = (
-        required(result, result.hierarchies, "hierarchies_", mode),
-        result.labels(mode),
-    )
+    tree = required(result, result.hierarchies, "hierarchies_", mode)
+    labels = result.labels(mode)
     if not len(tree.linkage):
         raise ValueError("All the items are alike, so there is no hierarchy to draw.")
     leaves = [np.flatnonzero(tree.leaves == k) for k in range(len(tree.linkage) + 1)]
@@ -245,8 +218,6 @@ def hierarchy(
     ax.invert_yaxis()
     ax.spines["left"].set_visible(False)
     ax.set_xlabel("distance at which groups merge")
-    ax.set_title(
-        f"{plain(result.mode_names[mode])}: how the clusters nest", fontsize=10
-    )
+    title(ax, result, mode, "how the clusters nest")
     legend(ax, result, labels[labels >= 0])
     return ax

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import (
+    EngFormatter,
     FixedLocator,
-    FuncFormatter,
     LogLocator,
     MaxNLocator,
     NullFormatter,
@@ -27,12 +27,12 @@ from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics.descriptions import fitted_tensor
 from tensorclust_nb.results.statistics.markers import (
     as_series,
+    describable,
     feature_modes,
     marker_sample,
     markers,
-    sizeable,
 )
-from ..results.statistics.order import ordered_mode, places
+from ..results.statistics.order import coordinates, ordered_mode
 from tensorclust_nb.results.statistics.sampling import (
     mean_seen,
     ratio,
@@ -56,7 +56,7 @@ def _feature_mode(result: Result, choices: list[int], features: Any) -> int | No
 
     def merit(k: int) -> tuple[int, bool, int]:
         names = item_names(result, k, np.arange(result.shape[k]), exact=True)
-        return len(wanted.intersection(names)), places(result, k) is None, k
+        return len(wanted.intersection(names)), coordinates(result, k) is None, k
 
     return max(choices, key=merit, default=None)
 
@@ -79,7 +79,7 @@ def _leading_features(result: Result, X: Any, scaled: Scaled, *modes: int) -> Ar
         return np.arange(result.shape[other])
     found = markers(result, X, mode, None, along)
     found = found[found["mode"] == result.mode_names[other]]
-    found = found[found["cluster"].isin(sizeable(result, mode))]
+    found = found[found["cluster"].isin(describable(result, mode))]
     turns = np.argsort(found.groupby("cluster").cumcount().to_numpy(), kind="stable")
     busiest = np.argsort(-slice_statistics(scaled.tensor, other)[1], kind="stable")
     ranked = [*found["index"].iloc[turns], *busiest[:_MOST_PANELS]]
@@ -101,13 +101,6 @@ def _panel_axes(ax: Any, count: int) -> list[Axes]:
     is_whole = place.get_geometry()[:2] == (1, 1)
     grid = (figure.add_gridspec if is_whole else place.subgridspec)(down, across)
     return [axes(figure.add_subplot(grid[k])) for k in range(count)]
-
-
-def _short(value: float, _: Any = None) -> str:
-    for size, letter in [(1e9, "G"), (1e6, "M"), (1e3, "k")]:
-        if abs(value) >= max(size, 1e4):
-            return f"{value / size:g}{letter}"
-    return f"{value:g}"
 
 
 def _draw_course(ax: Axes, x: Array, rows: Array, shift: float, cluster: int) -> None:
@@ -140,7 +133,9 @@ def _frame_panel(ax: Axes, shift: float) -> None:
         ax.yaxis.set_major_locator(FixedLocator([0, *decades], nbins=7))
     else:
         ax.yaxis.set_major_locator(MaxNLocator(5))
-    ax.yaxis.set_major_formatter(FuncFormatter(_short))
+    ax.yaxis.set_major_formatter(
+        EngFormatter(sep="") if heights.max(initial=0) >= 1e4 else "{x:g}"
+    )
     if len(heights) and np.ptp(heights):
         scale = ax.yaxis.get_transform()
         low, high = scale.transform(np.array([heights.min(), heights.max()]))
@@ -153,7 +148,7 @@ def _frame_panel(ax: Axes, shift: float) -> None:
 def _label_steps(ax: Axes, result: Result, along: int, x: Array) -> None:
     if x.dtype.kind == "M":
         ax.tick_params("x", labelrotation=45)
-    elif places(result, along) is None:
+    elif coordinates(result, along) is None:
         ticks = x[:: -(-len(x) // 8)]
         names = [plain(name, 12) for name in item_names(result, along, ticks)]
         ax.set_xticks(ticks, names, rotation=90)
@@ -164,7 +159,7 @@ def _label_steps(ax: Axes, result: Result, along: int, x: Array) -> None:
 
 
 def _steps(result: Result, along: int, items: Array) -> Array:
-    axis = places(result, along)
+    axis = coordinates(result, along)
     if axis is None:
         return items
     return as_numbers(axis[items]) / 86400 if axis.dtype.kind == "m" else axis[items]
@@ -190,7 +185,8 @@ def trajectories(
     if (order := ordered_mode(result, scaled, mode, along)) is None:
         rest = [k for k in range(tensor.ndim) if k != mode]
         order = max(
-            rest, key=lambda k: (k != scaled.mode, places(result, k) is not None, k)
+            rest,
+            key=lambda k: (k != scaled.mode, coordinates(result, k) is not None, k),
         )
     other = _feature_mode(result, feature_modes(scaled, mode, order), features)
     tensor = tensor if scaled.mode == other else scaled.tensor
@@ -213,8 +209,8 @@ def trajectories(
         ..., np.argsort(x)
     ]
     groups = dict(enumerate(result.members(mode)))
-    if isinstance(result, BlockResult) and len(outsiders := result.outsiders(mode)):
-        groups[-1] = outsiders
+    if isinstance(result, BlockResult) and len(unassigned := result.unassigned(mode)):
+        groups[-1] = unassigned
     panels = _panel_axes(ax, len(at))
     for panel, k, shift, title in zip(panels, at, shifts, titles, strict=True):
         for cluster, members in groups.items():

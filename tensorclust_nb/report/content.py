@@ -15,44 +15,34 @@ import pandas as pd
 from .. import plots
 from .._files import PathLike, replacing
 from . import findings
+from .modes import ModeAnalysis, analyse_modes, details, has_curve
 from .page import Part, Section, folded, picture, render, text
-from .studies import Study, details, has_curve, studies
 from ..results import evidence, summary, tables
 from ..results.names import brief
-from tensorclust_nb.results.records import (
-    BlockResult,
-    Model,
-    Result,
-    result_of,
-)
+from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics import descriptions
-from ..results.statistics.markers import sizeable
+from ..results.statistics.markers import describable
 
 # %% ../../nbs/api/report/content.ipynb #bcbdd20e
 _MOST_CLUSTERS = 30
 _MOST_COMPONENTS = 10
 
 
-def _meaning(study: Study) -> Iterator[Part]:
+def _interpretation(analysis: ModeAnalysis) -> Iterator[Part]:
     """Yield what sets one mode's clusters apart, and what they relate to."""
-    result, groups = study.result, study.result.members(study.mode)
-    described = sizeable(result, study.mode)
-    phrases = findings.marker_phrases(study.markers)
-    relations = findings.relations(study.associations, described)
-    if study.is_offer and (phrases or relations):
+    result, groups = analysis.result, analysis.result.members(analysis.mode)
+    described = describable(result, analysis.mode)
+    phrases = findings.marker_phrases(analysis.markers)
+    relations = findings.relations(analysis.associations, described)
+    if analysis.is_offer and (phrases or relations):
         yield text(
             f"What follows describes the split on offer. Its {len(groups)} clusters "
             "may be no more than ranges of one population."
         )
     if phrases:
+        phrases = dict.fromkeys(described, "nothing clear") | phrases
         rows = [
-            (
-                k,
-                len(items),
-                phrases.get(
-                    k, "nothing clear" if k in described else "too small to say"
-                ),
-            )
+            (k, len(items), phrases.get(k, "too small to say"))
             for k, items in enumerate(groups[:_MOST_CLUSTERS])
         ]
         heading = "what sets it apart (its median against the others')"
@@ -61,37 +51,34 @@ def _meaning(study: Study) -> Iterator[Part]:
 
 
 def _findings(
-    result: Result, found: list[Study], cautions: list[str]
+    result: Result, found: list[ModeAnalysis], cautions: list[str]
 ) -> Iterator[Part]:
-    main = [study for study in found if study.is_main]
+    main = [analysis for analysis in found if analysis.is_main]
     if isinstance(result, BlockResult):
         for heading, _, table in summary.sections(result, limit=30):
             yield Part(heading, table=table)
         if not result.clusters:
             yield text("No block stands out.")
     else:
-        for study in main:
-            yield text(findings.groups_found(result, study.mode))
-            if done := evidence.treatment(result, study.mode):
+        for analysis in main:
+            yield text(findings.groups_found(result, analysis.mode))
+            if done := evidence.method_sentences(result, analysis.mode):
                 yield text(" ".join(done))
     yield from (Part(message, style="warning") for message in cautions)
-    for study in main:
-        parts = list(_meaning(study))
+    for analysis in main:
+        parts = list(_interpretation(analysis))
         if parts and len(main) > 1:
-            yield Part(result.mode_names[study.mode], style="heading")
+            yield Part(result.mode_names[analysis.mode], style="heading")
         yield from parts
 
 # %% ../../nbs/api/report/content.ipynb #ee96f54e
-def _is_rescaled(result: Result) -> bool:
-    return result.parameters.get("scale") is not None or bool(
-        result.parameters.get("log1p")
-    )
-
-
 def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
     if facts := ", ".join(summary.settings(result)):
         yield text(f"{result.method}: {facts}.")
-    if features is not None and result.factors and not _is_rescaled(result):
+    is_rescaled = result.parameters.get("scale") is not None or result.parameters.get(
+        "log1p"
+    )
+    if features is not None and result.factors and not is_rescaled:
         yield text(
             "The components model the data as given, so they and the variance mostly "
             f"reflect the largest items of {result.mode_names[features]}. For "
@@ -102,9 +89,8 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
             yield picture(
                 f"How {name} was chosen.", (5.6, 3.2), plots.selection, result, key
             )
-    if (result.factors or result.loadings) and len(
-        top := tables.top_items(result, top=3)
-    ):
+    top = tables.top_items(result, top=3) if result.factors or result.loadings else None
+    if top is not None and len(top):
         top["name"] = [
             f"{brief(row.name)} ({row.loading:.2f})" for row in top.itertuples()
         ]
@@ -116,17 +102,16 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
         yield folded(caption, wide.fillna("").reset_index(allow_duplicates=True))
     if len(means := descriptions.block_means(result, X)) > 1:
         if "standardised" in means:
-            means = means[["standardised", "cells"]].set_axis(
-                ["standardised mean", "cells"], axis=1
-            )
+            means = means[["standardised", "cells"]]
+            means.columns = ["standardised mean", "cells"]
         yield folded(
             "The mean of every block", means.reset_index(allow_duplicates=True)
         )
 
 
-def _methods(result: Result, found: list[Study], X: Any) -> Iterator[Part]:
+def _methods(result: Result, found: list[ModeAnalysis], X: Any) -> Iterator[Part]:
     used = [t for s in found for t in s.associations.dropna(subset="p_value")["test"]]
-    offers = [study.mode for study in found if study.is_offer]
+    offers = [analysis.mode for analysis in found if analysis.is_offer]
     yield text(findings.methods_paragraph(result, sorted(set(used)), offers))
     if reading := getattr(X, "attrs", {}).get("reading"):
         yield Part(f"How the file was read: {reading}.")
@@ -158,17 +143,20 @@ def write_report(
         Sentences to show prominently, before the model's own `warnings_`.
     """
     result = result_of(model)
-    found = studies(result, X)
+    found = analyse_modes(result, X)
     shown = list(dict.fromkeys([*cautions, *result.warnings]))
     sections = [Section("Findings", list(_findings(result, found, shown)))]
-    for study in found:
-        heading, mode = result.mode_names[study.mode], study.mode
+    for analysis in found:
+        heading, mode = result.mode_names[analysis.mode], analysis.mode
         if not isinstance(result, BlockResult):
             heading = summary.mode_heading(result, mode)
-        remarks = [*evidence.verdict(result, mode), *evidence.treatment(result, mode)]
-        is_told = study.is_main and not isinstance(result, BlockResult)
+        remarks = [
+            *evidence.count_sentences(result, mode),
+            *evidence.method_sentences(result, mode),
+        ]
+        is_told = analysis.is_main and not isinstance(result, BlockResult)
         parts = [text(" ".join(remarks))] if remarks and not is_told else []
-        sections.append(Section(heading, [*parts, *details(result, study, X)]))
+        sections.append(Section(heading, [*parts, *details(result, analysis, X)]))
     sections.append(Section("The model", list(_model(result, found[0].scaled.mode, X))))
     sections.append(Section("Methods", list(_methods(result, found, X))))
     footer = f"Made with tensorclust_nb {version('tensorclust_nb')}."

@@ -13,6 +13,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 
+from ..partition.plan import Search
 from .page import cell
 from ..results import evidence, summary
 from ..results.names import brief
@@ -44,9 +45,9 @@ def groups_found(result: Result, mode: int) -> str:
         said = [
             f"The {items} {'were put, as asked,' if is_given else 'fall'} into {count}."
         ]
-    if len(left := result.outsiders(mode)):
+    if len(left := result.unassigned(mode)):
         said.append(f"Left unassigned: {len(left):,}.")
-    said += evidence.verdict(result, mode)
+    said += evidence.count_sentences(result, mode)
     stability = result.stability.get(mode)
     if len(groups) > 1 and stability is not None and np.isfinite(stability).all():
         ends = dict.fromkeys(f"{v:.2f}" for v in (stability.min(), stability.max()))
@@ -138,14 +139,20 @@ def _fitted(result: Result) -> Iterator[str]:
     if evidence.was_unfused(result):
         yield "No fusion was applied."
     elif result.lam is not None:
-        lam = " / ".join(map(summary.rounded, np.ravel(result.lam)))
-        yield f"The strength of fusion, λ = {lam}, was {_origin(result, 'lam')}."
+        lam = summary.lam_text(result.lam)
+        yield f"The strength of fusion, {lam}, was {_origin(result, 'lam')}."
+
+
+def _resamples(result: Result) -> int:
+    asked = result.parameters.get("n_resamples", 0)
+    is_refined = result.parameters.get("algorithm") == "refined"
+    return len(Search({}, n_resamples=asked).seeds) if is_refined else asked
 
 
 def _clustered(result: PartitionResult, mode: int) -> Iterator[str]:
     name = result.mode_names[mode]
-    if (twin := result.twin(mode)) is not None:
-        yield f"The clusters of {name} were tied to those of {result.mode_names[twin]}."
+    if (tied := result.tied_to(mode)) is not None:
+        yield f"The clusters of {name} were tied to those of {result.mode_names[tied]}."
         return
     if evidence.no_split(result, mode) and evidence.is_untestable(result, mode):
         yield f"The items of {name} were too few to test for groups."
@@ -200,9 +207,7 @@ def methods_paragraph(
         said.append(f"It found {summary.counted(len(result.clusters), 'block')}.")
     if isinstance(result, PartitionResult):
         said += [text for mode in result.modes for text in _clustered(result, mode)]
-        if result.stability and (count := result.parameters.get("n_resamples")):
-            is_refined = result.parameters.get("algorithm") == "refined"
-            count = max(int(str(count)), 20) if is_refined else count  # Search.seeds
+        if result.stability and (count := _resamples(result)):
             said.append(f"Stability and confidence come from {count} resamples.")
     said += [
         f"For description only, the hierarchy of {result.mode_names[mode]} was cut "

@@ -10,7 +10,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
@@ -41,7 +41,7 @@ class Section:
     """A heading and its parts."""
 
     heading: str
-    parts: list[Part] = field(default_factory=list)
+    parts: list[Part]
 
 
 def text(paragraph: str) -> Part:
@@ -149,12 +149,7 @@ def cell(value: Any) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.2g}"
 
 
-def render(
-    title: str,
-    lead: list[str],
-    sections: list[Section],
-    footer: str,
-) -> str:
+def render(title: str, lead: list[str], sections: list[Section], footer: str) -> str:
     """Return the page."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
     helpers = {

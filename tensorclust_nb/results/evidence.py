@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['was_given', 'was_unfused', 'p_text', 'count_support', 'supported_counts', 'offered_count', 'no_split',
-           'is_untestable', 'verdict', 'treatment']
+           'is_untestable', 'count_sentences', 'method_sentences']
 
 # %% ../../nbs/api/results/evidence.ipynb #0307629c
 from numbers import Real
@@ -18,7 +18,7 @@ from .records import PartitionResult, Result
 # %% ../../nbs/api/results/evidence.ipynb #570755c3
 def was_given(result: Result, what: str, mode: int | None = None) -> bool:
     """Tell whether the "rank", the "lam" or a mode's "count" was an argument."""
-    asked: Any = result.parameters.get("n_clusters" if what == "count" else what)
+    asked = result.parameters.get("n_clusters" if what == "count" else what)
     if isinstance(asked, list | tuple | np.ndarray):
         order = list(result.modes)
         asked = asked[order.index(mode) if mode in order[: len(asked)] else 0]
@@ -55,12 +55,12 @@ def count_support(result: Result, mode: int | str | None = None) -> pd.DataFrame
     return table.assign(role=[role.get(count, "") for count in table.index])
 
 # %% ../../nbs/api/results/evidence.ipynb #0479ce66
-def _standing(result: PartitionResult, mode: int) -> list[int]:
-    """Return the alternative counts, best first, less those whose split falls."""
+def _stable_counts(result: PartitionResult, mode: int) -> list[int]:
+    """Return the alternative counts, best first, less those whose split is unstable."""
     table = result.count_support.get(mode)
-    fallen: Any = [] if table is None else table["count"][~table["split_stands"]]
+    unstable: Any = [] if table is None else table["count"][~table["split_stands"]]
     others = result.alternative_counts.get(mode, ())
-    return [int(k) for k in others if k > 1 and k not in fallen]
+    return [int(k) for k in others if k > 1 and k not in unstable]
 
 
 def supported_counts(result: Result, mode: int) -> list[int]:
@@ -70,14 +70,14 @@ def supported_counts(result: Result, mode: int) -> list[int]:
     p, alpha = result.group_p_values.get(mode), result.parameters.get("alpha")
     if p is not None and isinstance(alpha, Real) and p > alpha:
         return []
-    return sorted(_standing(result, mode))
+    return sorted(_stable_counts(result, mode))
 
 
 def offered_count(result: Result, mode: int) -> int | None:
     """Return the best split on offer, for a mode in which none was detected."""
     if not isinstance(result, PartitionResult) or not no_split(result, mode):
         return None
-    counts = *_standing(result, mode), *result.alternative_counts.get(mode, ())
+    counts = *_stable_counts(result, mode), *result.alternative_counts.get(mode, ())
     return next((int(k) for k in counts if k > 1), None)
 
 
@@ -102,7 +102,7 @@ def _offer(result: Result, mode: int, count: int) -> str:
     return f"The best split on offer has {count} clusters: {ways}."
 
 
-def _objection(result: PartitionResult, mode: int) -> str:
+def _lack_of_support(result: PartitionResult, mode: int) -> str:
     """Say why the data does not support a given count, if it does not."""
     count, p = len(result.members(mode)), result.group_p_values.get(mode)
     alpha = result.parameters.get("alpha")
@@ -115,7 +115,7 @@ def _objection(result: PartitionResult, mode: int) -> str:
     return ""
 
 
-def verdict(result: Result, mode: int) -> list[str]:
+def count_sentences(result: Result, mode: int) -> list[str]:
     """Return sentences on whether a mode has groups, and on how many."""
     if not isinstance(result, PartitionResult):
         return []
@@ -126,13 +126,13 @@ def verdict(result: Result, mode: int) -> list[str]:
         said.append(f'The test against "no groups" gives {p_text(p)}.')
     if count := offered_count(result, mode):
         said.append(_offer(result, mode, count))
-    if was_given(result, "count", mode) and (reason := _objection(result, mode)):
+    if was_given(result, "count", mode) and (reason := _lack_of_support(result, mode)):
         count = len(result.members(mode))
         said.append(f"The data does not support the given count of {count}: {reason}.")
     return said
 
 
-def treatment(result: Result, mode: int) -> list[str]:
+def method_sentences(result: Result, mode: int) -> list[str]:
     """Return sentences on what was done to compare a mode's items."""
     said = [
         f"The effect of {', '.join(step.levels)} was taken out first, as "

@@ -36,7 +36,7 @@ class Result(ABC):
     noun: ClassVar[str]
 
     method: str
-    parameters: Mapping[str, object] = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
     shape: tuple[int, ...]
     mode_names: Sequence[str]
     item_names: Sequence[Array | None]
@@ -82,18 +82,18 @@ class Result(ABC):
             labels[items] = k
         return labels
 
-    def outsiders(self, mode: int) -> Array:
+    def unassigned(self, mode: int) -> Array:
         """Return the items of a mode that are in no cluster."""
         return np.flatnonzero(self.labels(mode) < 0)
 
-    def twin(self, mode: int) -> int | None:
+    def tied_to(self, mode: int) -> int | None:
         """Return an earlier mode that this one was tied to, if there is one."""
         return None
 
     def own_covariates(self, mode: int) -> dict[str, Array]:
-        """Return a mode's covariates, less those that its twin has too."""
-        twin = self.twin(mode)
-        told = [] if twin is None else self.covariates.get(twin, {}).values()
+        """Return a mode's covariates, less those of the mode that it is tied to."""
+        tied = self.tied_to(mode)
+        told = [] if tied is None else self.covariates.get(tied, {}).values()
         return {
             name: values
             for name, values in self.covariates.get(mode, {}).items()
@@ -133,7 +133,7 @@ class PartitionResult(Result):
             return []
         return [np.flatnonzero(labels == k) for k in range(labels.max() + 1)]
 
-    def twin(self, mode: int) -> int | None:
+    def tied_to(self, mode: int) -> int | None:
         for other in self.modes[: list(self.modes).index(mode)]:
             # Only tied modes share an embedding; others may agree in labels by chance.
             if mode in self.embeddings and all(

@@ -15,11 +15,7 @@ from ..contracts import Array, whole_number
 from .covariates import named
 from .names import as_text as as_text
 from .names import brief
-from tensorclust_nb.results.records import (
-    BlockResult,
-    PartitionResult,
-    Result,
-)
+from .records import BlockResult, PartitionResult, Result
 from ..tensor.input.labelled import resolve_modes
 
 # %% ../../nbs/api/results/tables.ipynb #b074219b
@@ -62,7 +58,7 @@ def item_table(
         known = named(known, covariates or [], "covariates")
     parts = []
     for mode in modes:
-        groups = [result.outsiders(mode), *result.members(mode)]
+        groups = [result.unassigned(mode), *result.members(mode)]
         index = np.concatenate(groups)
         cluster = np.repeat(np.arange(-1, len(groups) - 1), [len(g) for g in groups])
         order = np.argsort(index, kind="stable")
@@ -108,12 +104,12 @@ def cluster_table(result: Result, limit: int = 8) -> pd.DataFrame:
     rows = []
     for mode in result.modes:
         groups = dict(enumerate(result.members(mode)))
-        if isinstance(result, PartitionResult) and len(left := result.outsiders(mode)):
+        if isinstance(result, PartitionResult) and len(left := result.unassigned(mode)):
             groups[-1] = left
         confidence = result.confidence.get(mode)
         stability = result.stability.get(mode)
         for cluster, items in groups.items():
-            row: dict[str, Any] = {
+            row = {
                 "mode": result.mode_names[mode],
                 "cluster": cluster,
                 "size": len(items),

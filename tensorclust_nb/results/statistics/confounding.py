@@ -20,8 +20,8 @@ from .sampling import sample_cells, sample_items
 from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/results/statistics/confounding.ipynb #9a140a99
-_REPEATS = 0.8  # For two equal groups, nine items in ten agree.
-_BY_CHANCE = 0.001  # Strict, since every fit tries every covariate.
+_CONFOUNDED = 0.8  # For two equal groups, nine items in ten agree.
+_LEVEL = 0.001  # Strict, since every fit tries every covariate.
 _SAMPLE_CELLS = 2**17
 
 # %% ../../../nbs/api/results/statistics/confounding.ipynb #555d4191
@@ -34,7 +34,7 @@ def repeats(labels: Array, codes: Array, either_way: bool = True) -> bool:
         (table.max(axis=0).sum() - (guess := table.sum(axis=1).max())) / (n - guess)
         for table in ([counts, counts.T] if either_way else [counts])
     ]
-    return max(gains) >= _REPEATS and table_test(counts)[1] < _BY_CHANCE
+    return max(gains) >= _CONFOUNDED and table_test(counts)[1] < _LEVEL
 
 # %% ../../../nbs/api/results/statistics/confounding.ipynb #b901821d
 def _repeats_covariate(labels: Array, values: Array) -> bool:

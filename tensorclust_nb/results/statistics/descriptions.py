@@ -15,11 +15,8 @@ import pandas as pd
 
 from ...contracts import Array, whole_number
 from ..names import as_text
-from tensorclust_nb.results.records import (
-    BlockResult,
-    Result,
-)
-from .sampling import ratio
+from ..records import BlockResult, Result
+from .sampling import ratio, slice_statistics
 from .units import on_one_scale
 from ..tables import item_names
 from ...tensor.input.convert import as_tensor
@@ -139,7 +136,7 @@ def contrasts(
     if tensor.size // tensor.shape[mode] * (len(groups) + 1) > _MOST_CELLS:
         for k in set(range(tensor.ndim)) - {mode, other}:
             bases[k] = membership(
-                [*result.members(k), result.outsiders(k)], tensor.shape[k]
+                [*result.members(k), result.unassigned(k)], tensor.shape[k]
             )
     bases[mode] = membership(
         [*groups, np.arange(tensor.shape[mode])], tensor.shape[mode]
@@ -150,23 +147,15 @@ def contrasts(
         )
         for part in sums_and_counts(tensor, bases)
     )
-    inside, outside = (
-        (sums[:-1], counts[:-1]),
-        (sums[-1] - sums[:-1], counts[-1] - counts[:-1]),
-    )
+    inside = sums[:-1], counts[:-1]
+    outside = sums[-1] - sums[:-1], counts[-1] - counts[:-1]
     gap = ratio(*inside) - ratio(*outside)
     weights = np.where(np.isnan(gap), 0, counts[-1])
     squares = ratio(
         (weights * np.nan_to_num(gap) ** 2).sum(axis=2), weights.sum(axis=2)
     )
-    slices = tensor.moments[other]
-    variances = (
-        ratio(slices.squares, slices.counts) - ratio(slices.sums, slices.counts) ** 2
-    )
     return {
-        "contrast": np.sqrt(
-            ratio(squares, variances * (slices.maxima > slices.minima))
-        ),
+        "contrast": ratio(np.sqrt(squares), slice_statistics(tensor, other)[1]),
         "mean": ratio(*(part.sum(axis=2) for part in inside)),
         "elsewhere": ratio(*(part.sum(axis=2) for part in outside)),
     }

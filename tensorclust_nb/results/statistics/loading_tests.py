@@ -15,7 +15,7 @@ from scipy import stats
 
 from ...contracts import Array
 from ..covariates import as_numbers, is_categorical
-from .associations import MOST_CODES
+from .associations import MOST_CODES, corrected
 
 # %% ../../../nbs/api/results/statistics/loading_tests.ipynb #afbd0d3d
 def _regression(loadings: Array, values: Array) -> dict[str, Any]:
@@ -45,11 +45,4 @@ def _regression(loadings: Array, values: Array) -> dict[str, Any]:
 
 def loading_table(loadings: Array, covariates: Mapping[str, Array]) -> pd.DataFrame:
     """Return a row for each covariate, with q-values corrected over the rows."""
-    table = pd.DataFrame(
-        [_regression(loadings, values) for values in covariates.values()],
-        pd.Index(list(covariates), name="covariate"),
-        ["test", "n", "effect", "effect_size", "p_value", "q_value"],
-    ).astype(dict.fromkeys(["effect_size", "p_value", "q_value"], float))
-    if len(tested := table["p_value"].dropna()):
-        table.loc[tested.index, "q_value"] = stats.false_discovery_control(tested)
-    return table
+    return corrected({k: _regression(loadings, v) for k, v in covariates.items()})

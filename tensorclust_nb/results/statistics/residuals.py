@@ -26,8 +26,10 @@ from .units import on_one_scale
 from ..tables import item_names
 
 # %% ../../../nbs/api/results/statistics/residuals.ipynb #b450f5b2
-_FAR = 3.5  # robust standard deviations: Iglewicz and Hoaglin's rule for outliers
-_PULLING = 3  # times the mean leverage, the usual rule in regression
+_HIGH_RESIDUAL = (
+    3.5  # robust standard deviations: Iglewicz and Hoaglin's rule for outliers
+)
+_HIGH_LEVERAGE = 3  # times the mean leverage, the usual rule in regression
 _MOST_CELLS = 2**23
 
 
@@ -71,7 +73,11 @@ def residuals(result: Result, X: Any, mode: int | str | None = None) -> pd.DataF
     )
     seen, limit = table["residual"].dropna(), np.inf
     if len(seen):
-        limit = seen.median() + _FAR * median_abs_deviation(seen, scale="normal")
+        limit = seen.median() + _HIGH_RESIDUAL * median_abs_deviation(
+            seen, scale="normal"
+        )
     table["high_residual"] = table["residual"] > limit * (1 + 1e-9)
-    table["high_leverage"] = table["leverage"] > _PULLING * table["leverage"].mean()
+    table["high_leverage"] = (
+        table["leverage"] > _HIGH_LEVERAGE * table["leverage"].mean()
+    )
     return table
