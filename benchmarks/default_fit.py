@@ -97,10 +97,13 @@ def stages() -> None:
     """Take each stage out of the default fit in turn, or add fusion."""
     changes = {
         "The default": ({}, None),
-        "Without the CP view": ({}, ("views._leaves_white_noise", lambda *_: False)),
+        "Without the CP view": (
+            {},
+            ("coordinates._leaves_white_noise", lambda *_: False),
+        ),
         "Without setting copies aside": (
             {},
-            ("views.originals", lambda scores: np.arange(len(scores))),
+            ("coordinates.originals", lambda scores: np.arange(len(scores))),
         ),
         "Without the mixture": ({}, ("evidence._explanation", lambda *_, **__: None)),
         "Without the consensus": ({}, ("evidence.majority", lambda z: z[len(z) // 2])),

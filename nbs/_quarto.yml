@@ -65,6 +65,8 @@ website:
             contents: api/msc/*.ipynb
           - section: Representations
             contents: api/representations/*.ipynb
+          - section: Selectors
+            contents: api/selectors/*.ipynb
           - section: The default method
             contents: api/partition/*.ipynb
           - section: Other methods

@@ -12,7 +12,7 @@ import tensorclust_nb as tc
 from tensorclust_nb.fuse.auto import auto, fuse_columns
 from tensorclust_nb.fuse.graph import clean_graph, fusing_lam
 from tensorclust_nb.graphs.builders import chain, knn
-from tensorclust_nb.partition.fuse import lam_grid
+from tensorclust_nb.selectors.lam import lam_grid
 
 CASES = json.loads(Path(__file__).with_name("fused_lasso_cases.json").read_text())
 GENERAL = ["auto", "dual_path", "min_cut"]

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
-from tensorclust_nb.partition import views
+from tensorclust_nb.partition import coordinates
 from tensorclust_nb.representations import slices
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
@@ -95,7 +95,7 @@ def test_a_rare_group_is_found_among_many_items():
 
 
 def test_wide_slices_lose_nothing_by_being_screened(monkeypatch):
-    for module in (views, slices):
+    for module in (coordinates, slices):
         monkeypatch.setattr(module, "CELLS", 2**19)
     rng, truth = np.random.default_rng(0), np.arange(45) % 3
     X = rng.normal(size=(45, 4, 10_000))

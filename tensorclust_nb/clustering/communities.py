@@ -24,11 +24,9 @@ def _move_nodes(
     labels: Array,
     resolution: float,
 ) -> None:
-    totals, pull, whole = (
-        degrees.copy(),
-        np.zeros(len(degrees)),
-        degrees.sum() / resolution,
-    )
+    totals = degrees.copy()
+    pull = np.zeros(len(degrees))
+    whole = degrees.sum() / resolution
     moved = True
     while moved:
         moved = False

@@ -34,10 +34,8 @@ class Hierarchy:
 
     def cut(self, n_clusters: int) -> Array:
         """Return the labels that remain when the last merges are undone."""
-        top, steps = (
-            np.arange(2 * self.n_leaves - 1),
-            np.arange(self.n_leaves - n_clusters),
-        )
+        top = np.arange(2 * self.n_leaves - 1)
+        steps = np.arange(self.n_leaves - n_clusters)
         top[self.linkage[steps, :2].astype(int)] = self.n_leaves + steps[:, None]
         while ((higher := top[top]) != top).any():
             top = higher

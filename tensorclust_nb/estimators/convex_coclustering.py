@@ -196,7 +196,10 @@ class ConvexCoClustering(CheckerboardEstimator):
             if count != z.max() + 1 or count != len(set(z[voters])):
                 steps = [point.labels[mode][voters] for point in path]
                 cut = cut_path(steps, points[mode][voters], count, self._seed())
-                labels[mode], self.lam_ = add_blanks(cut, voters, tensor, mode), None
+                labels[mode], self.lam_ = (
+                    add_blanks(cut, voters, tensor, mode),
+                    None,
+                )
         if self.lam_ is None:
             self._store_means(tensor, present, labels)
         else:

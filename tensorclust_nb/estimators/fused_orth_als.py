@@ -8,19 +8,34 @@ __all__ = ['FusedOrthALS']
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #abe3e8d6
 from typing import Any
 
-from ..contracts import caution
-from .fused_model import FusedModel
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..contracts import Array, caution, whole_number
+from ..cp.fusion import mode_graph
+from .shared.fused_attributes import FusedAttributes
+from tensorclust_nb.estimators.shared.new_slices import (
+    nearest_group,
+    place,
+    read_slices,
+)
 from .shared.settings import make_plan, progress_bar
+from ..graphs.builders import batched_knn
 from ..partition import cautions
+from ..partition.place import Placer
 from ..partition.published import fit_published
 from ..partition.refined import fit_refined
-from ..representations.preprocess import preprocess
+from ..plugins.fused_lasso import fused_lasso_path
+from tensorclust_nb.representations.preprocess import (
+    preprocess,
+)
+from ..tensor.algebra import cp_to_array
 from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
 
 # %% ../../nbs/api/estimators/fused_orth_als.ipynb #8b5eb06c
-class FusedOrthALS(FusedModel):
+class FusedOrthALS(FusedAttributes):
     """Partition the modes of a tensor, and fit it a CP model.
 
     Where groups and a few smooth factors leave only noise, a Gaussian mixture proposes
@@ -208,6 +223,63 @@ class FusedOrthALS(FusedModel):
         for message in messages:
             caution(message)
         return self
+
+    def _embed(self, X: Any, mode: int) -> Array:
+        return self._place(X, mode)[0]
+
+    def _place(self, X: Any, mode: int) -> tuple[Array, Array]:
+        mode, placer = self._placer(mode)
+        with thread_limit(self.n_jobs):
+            return place(read_slices(X, self, mode), placer, mode, self.representation)
+
+    def predict(self, X: Any, mode: Any = None) -> Array:
+        """Assign new slices of a mode to the fitted groups; -1 if unlike them all."""
+        mode, _ = self._placer(mode)
+        embedding, labels = self.embeddings_[mode], self.mode_labels_[mode]
+        assert embedding is not None and labels is not None
+        points, strays = self._place(X, mode)
+        return np.where(strays, -1, nearest_group(points, embedding, labels))
+
+    def cut(self, n_clusters: int, mode: Any = None) -> Array:
+        """Return a mode's labels at another count, from its hierarchy."""
+        mode, _ = self._placer(mode)
+        tree = self.hierarchies_[mode]
+        assert tree is not None
+        if whole_number("n_clusters", n_clusters) > tree.n_leaves:
+            raise ValueError(
+                f"n_clusters is {n_clusters}, but mode {mode}'s hierarchy has only "
+                f"{tree.n_leaves} leaves."
+            )
+        return tree.cut(n_clusters)
+
+    def reconstruct(self) -> Array:
+        """Return the model's tensor in the data's units; NaN for an unobserved item."""
+        check_is_fitted(self, "factors_")
+        pairs = zip(self.factors_, self.observed_items_, strict=True)
+        factors = [np.where(seen[:, None], factor, np.nan) for factor, seen in pairs]
+        return self.preprocessing_.undo(cp_to_array(factors, self.weights_))
+
+    def fusion_path(self, mode: Any = None, component: int = 0) -> tuple[Array, Array]:
+        """Return the knots in λ of one column's fusion, and its values at each."""
+        mode, _ = self._placer(mode)
+        rows, *graph = self._fuse_inputs[mode]
+        edges, weights = graph or mode_graph(batched_knn, rows, self.shape_)
+        if whole_number("component", component, least=0) >= rows.shape[1]:
+            raise ValueError(
+                f"component must be below {rows.shape[1]}; got {component}."
+            )
+        path = fused_lasso_path(rows[:, component], edges, weights)
+        return path.knots, path.solutions
+
+    def _placer(self, mode: Any) -> tuple[int, Placer]:
+        check_is_fitted(self, "factors_")
+        [mode] = resolve_modes(
+            "mode", self.modes_[0] if mode is None else mode, self.mode_names_
+        )
+        for placer in self._placers:
+            if mode in placer.modes:
+                return mode, placer
+        raise ValueError(f"mode {mode} was not clustered; only {self.modes_} were.")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

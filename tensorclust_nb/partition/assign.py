@@ -74,10 +74,8 @@ def assessed(
 ) -> Grouping:
     """Grow the tree of some points, labels and strays, and measure their stability."""
     (points, labels, _), items = found, evidence.sample.items
-    count, order = (
-        int(labels.max()) + 1,
-        np.argsort(np.square(points - points.mean(axis=0)).sum(axis=1)),
-    )
+    count = int(labels.max()) + 1
+    order = np.argsort(np.square(points - points.mean(axis=0)).sum(axis=1))
     tree = grow_hierarchy(points[order], labels[order], search.seed, max(40, 2 * count))
     tree = replace(tree, leaves=tree.leaves[np.argsort(order)])
     offers = [evidence.proposal.value, *chosen.alternatives, *tree.clear_counts(count)]

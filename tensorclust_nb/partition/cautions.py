@@ -165,11 +165,11 @@ def notes(grouping: Grouping, alpha: float) -> Iterator[str]:
     ]
     yield f"Items were compared by {'; by '.join(ways)}."
     if n_copies := evidence.sample.n_copies:
-        yield f"{n_copies} item(s) are copies or replicates of others, and had no say."
-    if evidence.dissent and grouping.labels.max() > 0:
+        yield f"{n_copies} item(s) are copies or replicates of others, and count once."
+    if evidence.other_grouping and grouping.labels.max() > 0:
         yield (
-            f"Alone, representation={evidence.dissent!r} supports a clearly different "
-            "grouping."
+            f"Alone, representation={evidence.other_grouping!r} supports a clearly "
+            "different grouping."
         )
     if grouping.selection.criterion and not _is_settled(grouping, alpha):
         yield (

@@ -42,11 +42,11 @@ def stabilities(labels: Array, candidates: list[Array]) -> Array:
 def confidences(labels: Array, embedding: Embedding, variances: Array) -> Array:
     """Return each item's mean vote for its own group."""
     points, ours, total = embedding.points, indicator(labels), np.zeros(len(labels))
-    voters = [
+    candidates = [
         *embedding.candidates,
         *[renumber(labels + 1)] * (len(embedding.candidates) // 4),
     ]
-    for theirs in voters:
+    for theirs in candidates:
         if embedding.links is None:
             # Axes and centres that were fitted to the items flatter them a little.
             noise = SLACK * variances * max(excess(points, variances, theirs), 1e-12)
@@ -60,7 +60,7 @@ def confidences(labels: Array, embedding: Embedding, variances: Array) -> Array:
             votes /= votes.sum(axis=1, keepdims=True)
         mine, matched = linear_sum_assignment(ours.T @ indicator(theirs), maximize=True)
         total += (ours[:, mine] * votes[:, matched]).sum(axis=1)
-    return total / len(voters)
+    return total / len(candidates)
 
 
 def unsplit(p_value: float, alpha: float, candidates: list[Array]) -> Array:

@@ -21,7 +21,7 @@ from ..clustering.labels import group_means, indicator, renumber
 from ..clustering.quality import modularity
 from ..contracts import Array, Selection
 from ..cp.slice_space import SliceSpace
-from .count import selection
+from .coordinates import Sample
 from tensorclust_nb.partition.mixture import (
     Mixture,
     best_mixture,
@@ -31,10 +31,10 @@ from tensorclust_nb.partition.mixture import (
 )
 from .neighbours import cloud_p_value, excess_clumping, majority
 from .plan import Search
-from .scores import Scores
-from .views import Sample
 from ..representations.decompose import View
+from ..representations.scores import Scores
 from ..representations.slices import evenly
+from ..selectors.count import selection
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
     CLUMPED,
@@ -82,7 +82,7 @@ class Evidence:
     proposal: Selection
     p_value: float
     graph: Embedding | None = None
-    dissent: str | None = None  # a representation that alone shows other groups
+    other_grouping: str | None = None  # a representation that alone shows other groups
 
     def embedding(self, count: int, seeds: range) -> Embedding:
         """Return the points for a count, and a candidate grouping for each seed."""
@@ -123,7 +123,7 @@ def _diffused(links: Any, count: int) -> Array:
     )  # A map needs more dimensions than groups.
 
 # %% ../../nbs/api/partition/evidence.ipynb #9b7d43a9
-def _dissent(sample: Sample, labels: Array) -> str | None:
+def _other_grouping(sample: Sample, labels: Array) -> str | None:
     (views, _, merits), some = sample.views(), evenly(len(labels), SUBSAMPLE)
     for i in np.flatnonzero(merits > CLUMPED):
         rows = views[i].rows[some]
@@ -135,10 +135,8 @@ def _dissent(sample: Sample, labels: Array) -> str | None:
 
 def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     (views, weights, _), n = sample.views(), len(sample.items)
-    is_plain, heavy = (
-        search.metric == "euclidean",
-        np.argsort(-weights)[: (weights > 0).sum()],
-    )
+    is_plain = search.metric == "euclidean"
+    heavy = np.argsort(-weights)[: (weights > 0).sum()]
     shapes = [Geometry() if is_plain else _angular(view, True) for view in views]
     charts = [(views[i], float(weights[i]), shapes[i]) for i in heavy]
     links, candidates, seeds = _linked(charts), [], search.seeds
@@ -151,7 +149,9 @@ def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     curve = {k: modularity(links, by_count[k]) for k in sorted(by_count)}
     graph = Embedding(charts, _diffused(links, count), links, candidates, labels)
     proposal = selection(count, curve, "modularity")
-    return Evidence(sample, labels, proposal, p_value, graph, _dissent(sample, labels))
+    return Evidence(
+        sample, labels, proposal, p_value, graph, _other_grouping(sample, labels)
+    )
 
 # %% ../../nbs/api/partition/evidence.ipynb #9a167aca
 def _explanation(
@@ -207,5 +207,7 @@ def weigh_evidence(sample: Sample, search: Search) -> Evidence:
             return _by_neighbours(sample, search, p_value)
     criterion = "log-likelihood less BIC" if n >= 2 * fewest(n) else "too few items"
     proposal = selection(len(found.centres), curve, criterion)
-    dissent = _dissent(sample, found.labels) if found.n_factors > FACTORS else None
-    return Evidence(sample, found.labels, proposal, p_value, None, dissent)
+    other_grouping = (
+        _other_grouping(sample, found.labels) if found.n_factors > FACTORS else None
+    )
+    return Evidence(sample, found.labels, proposal, p_value, None, other_grouping)

@@ -17,9 +17,9 @@ from ..clustering.hierarchy import Hierarchy
 from ..clustering.kmeans import descend
 from ..clustering.labels import group_means, indicator, renumber
 from ..contracts import Array
-from .count import scan
-from .scores import Scores
+from ..representations.scores import Scores
 from ..representations.spread import OUTLYING
+from ..selectors.count import scan
 from tensorclust_nb.thresholds import (
     DIMENSIONS,
     FACTORS,
@@ -143,18 +143,14 @@ def best_mixture(
 # %% ../../nbs/api/partition/mixture.ipynb #727af9e5
 def separations(scores: Scores, mixture: Mixture) -> Array:
     """Return the separation of every two groups, with infinity on the diagonal."""
-    labels, weights = (
-        mixture.labels,
-        (1 / mixture.variances[:, None]).astype(np.float32),
-    )
+    labels = mixture.labels
+    weights = (1 / mixture.variances[:, None]).astype(np.float32)
     along = (mixture.points - mixture.points.mean(axis=0)) @ mixture.axes
     wide = (along * (1 - np.minimum(SLACK / mixture.sizes**0.5, 1))) @ mixture.axes.T
     seen = (scores.cells == scores.cells).astype(np.float32)
     cells = scores.cells - wide.astype(np.float32) @ scores.axes[: wide.shape[1]]
-    cells, members = (
-        np.nan_to_num(cells),
-        indicator(labels).astype(np.float32) * weights,
-    )
+    cells = np.nan_to_num(cells)
+    members = indicator(labels).astype(np.float32) * weights
     totals = members.T @ seen
     has = (totals > 0).astype(np.float32)
     means = members.T @ cells / (totals + 1 - has)
@@ -162,10 +158,8 @@ def separations(scores: Scores, mixture: Mixture) -> Array:
     table = cells**2 @ has.T - 2 * cells @ means.T + seen @ (means**2 - errors).T
     table /= np.maximum(seen @ has.T, 1)
     others = totals[labels] - weights
-    shared, others = (
-        seen * (others > 1e-3 * weights),
-        np.maximum(others, 1e-3 * weights),
-    )
+    shared = seen * (others > 1e-3 * weights)
+    others = np.maximum(others, 1e-3 * weights)
     own = (
         np.square((cells - means[labels]) * totals[labels] / others) - 1 / others
     ) * shared

@@ -55,10 +55,8 @@ def excess_clumping(
     rows = rows[evenly(len(rows), SUBSAMPLE)]
     rows = rows - rows.mean(axis=0)
     sizes, axes = np.linalg.svd(rows, full_matrices=False)[1:]
-    shape, geometry = (
-        (sizes[:, None] * axes)[: len(rows) - 1],
-        angular(rows, coarse=True),
-    )
+    shape = (sizes[:, None] * axes)[: len(rows) - 1]
+    geometry = angular(rows, coarse=True)
 
     def chance(seed: int) -> list[float]:
         rng = np.random.default_rng(seed)

@@ -30,7 +30,7 @@ class Search:
     """How the groups of a mode are looked for."""
 
     representations: Mapping[str, Representation]
-    sift: bool = True  # whether to keep only the representations that apply
+    is_automatic: bool = True  # whether to keep only the representations that apply
     metric: str = "auto"
     max_clusters: int | None = None
     alpha: float = 0.05

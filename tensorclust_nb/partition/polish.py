@@ -23,8 +23,8 @@ from .assign import Grouping
 from .evidence import Evidence
 from .mixture import Mixture
 from .plan import Plan
-from .scores import Scores, model_scores
 from ..representations.decompose import model_view
+from ..representations.scores import Scores, model_scores
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/polish.ipynb #793479fd

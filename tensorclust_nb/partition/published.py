@@ -22,13 +22,13 @@ from ..cp.published import fused_orth_als
 from ..cp.search import best_fit
 from ..cp.slice_space import SliceSpace
 from .assign import Grouping, Outcome, assessed
+from .coordinates import draw_sample
 from .evidence import Embedding, Evidence, weigh_evidence
-from .fuse import distinct_values, lam_grid
-from .place import Chart, Placer
+from .place import Placer, ViewMap
 from .plan import Plan
-from .problems import CountProblem, LamProblem
-from .views import draw_sample
 from ..representations.decompose import View
+from ..selectors.lam import distinct_values, lam_grid
+from ..selectors.problems import CountProblem, LamProblem
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/partition/published.ipynb #d0f30063
@@ -60,9 +60,9 @@ def _grouping(view: View, evidence: Evidence, plan: Plan) -> Grouping:
     chosen = plan.counts[view.spaces[0].mode](replace(problem, **known))
     embedding = Embedding([], points[evidence.sample.items])
     candidates = [embedding.regrouped(chosen.value, seed) for seed in search.seeds]
-    placer = Placer((replace(Chart.of(view, 1.0, geometry), landmarks=None),), None)
+    placer = Placer((replace(ViewMap.of(view, 1.0, geometry), landmarks=None),), None)
     found = points, partition(chosen.value), np.zeros(len(points), bool)
-    evidence = replace(evidence, proposal=chosen, dissent=None)
+    evidence = replace(evidence, proposal=chosen, other_grouping=None)
     embedding = replace(embedding, candidates=candidates)
     return assessed(evidence, chosen, embedding, placer, found, search)
 

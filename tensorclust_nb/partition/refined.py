@@ -16,16 +16,16 @@ from ..contracts import Array, Selection
 from ..cp.rank import noise_edge
 from .assign import Outcome, assessed, assign
 from .consensus import consensus_points
+from .coordinates import draw_sample
 from .evidence import Embedding, Evidence, weigh_evidence
 from .fuse import fuse_points
-from .place import Chart, Fence, Placer
+from .place import OutlierLimits, Placer, ViewMap
 from .plan import Plan, Search
 from .polish import polish, refit
-from .problems import CountProblem
 from .sample import ordered_fit
-from .views import draw_sample
 from ..representations.builtin import BUILT_IN
-from ..representations.slices import voters
+from ..representations.slices import deciding_items
+from ..selectors.problems import CountProblem
 from ..tensor.interface import Tensor
 from ..thresholds import UNLIKE
 
@@ -57,7 +57,7 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     plan.report("grouping")
     groupings = []
     for g, (placer, points, strays) in enumerate(placed):
-        seen, active = voters(tensor, families[g])
+        seen, active = deciding_items(tensor, families[g])
         strays &= active & (counts[g] < (active & ~strays).sum())
         masks = seen & ~strays, active & ~strays
         labels = assign(fused[g], counts[g], *masks, plan.clusterer, plan.seed)
@@ -90,29 +90,23 @@ def _placed(
     items, scores = evidence.sample.items, evidence.sample.scores
     own, is_spherical = consensus_points(embedding), embedding.links is not None
     own = unit_rows(own) if is_spherical else own
-    charts = tuple(Chart.of(*chart) for chart in embedding.charts)
-    fence = Fence.of(scores, evidence.labels)
+    charts = tuple(ViewMap.of(*chart) for chart in embedding.charts)
+    fence = OutlierLimits.of(scores, evidence.labels)
     placer = Placer(charts, own, is_spherical, fence)
     counts = tensor.moments[placer.modes[0]].counts
     points, strays = np.zeros((len(counts), own.shape[1])), np.zeros(len(counts), bool)
     if len(items) < len(counts):
         points, strays = placer.place(tensor, placer.modes, UNLIKE)
-    shares, inside = (
-        counts[items] * len(counts) / tensor.size,
-        fence.chart.geometry(scores.view.rows),
-    )
-    points[items], strays[items] = (
-        own,
-        fence.excludes(inside, scores.misfits, shares, UNLIKE),
-    )
+    shares = counts[items] * len(counts) / tensor.size
+    inside = fence.chart.geometry(scores.view.rows)
+    points[items] = own
+    strays[items] = fence.excludes(inside, scores.misfits, shares, UNLIKE)
     return placer, points, strays
 
 # %% ../../nbs/api/partition/refined.ipynb #23fe4303
 def group_p_values(tensor: Tensor, modes: Sequence[int]) -> list[float]:
     """Return the default method's p-value against no groups, for some modes."""
-    fit, search = (
-        ordered_fit(tensor, noise_edge, (50, 200, 1e-4, 0))[1],
-        Search(BUILT_IN),
-    )
+    fit = ordered_fit(tensor, noise_edge, (50, 200, 1e-4, 0))[1]
+    search = Search(BUILT_IN)
     samples = (draw_sample(tensor, fit, (mode,), search) for mode in modes)
     return [weigh_evidence(sample, search).p_value for sample in samples]

@@ -23,9 +23,9 @@ from ..fuse.dual_path import dual_path
 from ..fuse.min_cut import min_cut
 from ..graphs import builders
 from ..msc import rules
-from ..partition import count, fuse
 from .hookspecs import hookimpl
-from ..representations import builtin as represent
+from ..representations import builtin
+from ..selectors import count, lam
 
 # %% ../../nbs/api/plugins/builtins.ipynb #76ed1f84
 @hookimpl
@@ -64,9 +64,9 @@ def tensorclust_selectors() -> dict[str, Selector]:
         "rank.noise_edge": rank.noise_edge,
         "rank.elbow": rank.elbow,
         "rank.held_out": rank.held_out,
-        "lam.auto": fuse.discrepancy,
-        "lam.discrepancy": fuse.discrepancy,
-        "lam.ebic": fuse.ebic,
+        "lam.auto": lam.discrepancy,
+        "lam.discrepancy": lam.discrepancy,
+        "lam.ebic": lam.ebic,
         "count.auto": count.auto,
         "count.bic": count.bic,
         "count.compact": count.compact,
@@ -81,4 +81,4 @@ def tensorclust_selectors() -> dict[str, Selector]:
 @hookimpl
 def tensorclust_representations() -> dict[str, Representation]:
     """Offer the representations."""
-    return dict(represent.BUILT_IN)
+    return dict(builtin.BUILT_IN)

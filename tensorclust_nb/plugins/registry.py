@@ -31,7 +31,7 @@ from ..fuse.graph import clean_graph, real_vector
 from ..fuse.min_cut import min_cut
 from ..graphs.from_networkx import from_networkx
 from .manager import offered
-from ..representations.builtin import BUILT_IN, Foreign
+from ..representations.builtin import BUILT_IN, PluginTransform
 
 # %% ../../nbs/api/plugins/registry.ipynb #3873eab9
 TARGETS = ("rank", "lam", "count", "slices")
@@ -201,14 +201,14 @@ def representation(spec: Any) -> tuple[str, Representation]:
 
     checked = _guarded("representation", spec, function, accept)
 
-    def fit(slices: Array) -> Foreign:
+    def fit(slices: Array) -> PluginTransform:
         answer = checked(slices)
         if not callable(answer) and not _treats_slices_alone(checked, slices, answer):
             caution(
                 f"The representation {name!r} treats a slice differently beside other "
                 "slices, so predict will be unreliable. Let it return a function."
             )
-        transform = Foreign(name, callable(answer))
+        transform = PluginTransform(name, callable(answer))
         transform.function = checked_transform(
             name, answer if callable(answer) else function
         )

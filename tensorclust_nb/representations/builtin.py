@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Transform', 'SKEW', 'SERIES', 'BUILT_IN', 'Cellwise', 'raw', 'scaled', 'log', 'log_ratio', 'Serieswise', 'spectrum',
-           'loss', 'smooth', 'Foreign', 'is_skewed', 'applicable']
+           'loss', 'smooth', 'PluginTransform', 'is_skewed', 'applicable']
 
 # %% ../../nbs/api/representations/builtin.ipynb #f191917b
 from collections.abc import Callable
@@ -164,7 +164,7 @@ BUILT_IN: dict[str, Representation] = {
 
 
 @dataclass
-class Foreign:
+class PluginTransform:
     """A plugin's transform, under the name of its representation."""
 
     name: str

@@ -156,10 +156,8 @@ class Whitening:
         self, cells: Array, points: Array, weights: Array, spared: Array
     ) -> "Whitening":
         """Measure the noise beside some scores, which leave `spared` of each cell's."""
-        values, shape = (
-            (cells - self.centre).clip(self.low, self.high) / self.scale,
-            cells.shape[1:],
-        )
+        values = (cells - self.centre).clip(self.low, self.high) / self.scale
+        shape = cells.shape[1:]
         values = values.astype(np.float32, copy=False)
         fitted, freedom = _regressed(values.reshape(len(cells), -1), points, weights)
         left = (values.reshape(fitted.shape) - fitted) * weights[:, None].astype(

@@ -33,10 +33,10 @@ from ...cp.model import CPFit, normalise
 from ...cp.noise import NoiseScale
 from ...cp.slice_space import trusted_directions
 from .base import PartitionEstimator
-from ...partition.problems import CountProblem
 from ...plugins import registry
 from ...representations.decompose import model_view
 from ...results.saving.schema import array, by_mode, dict_of, length
+from ...selectors.problems import CountProblem
 from ...tensor.algebra import cp_to_array
 from ...tensor.interface import Tensor
 from ...tensor.threads import thread_limit

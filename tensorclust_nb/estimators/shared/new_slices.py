@@ -18,7 +18,7 @@ from ...contracts import Array, caution, some_items
 from ...partition.place import Placer
 from ...plugins import registry
 from ...plugins.manager import offered
-from ...representations.builtin import Foreign
+from ...representations.builtin import PluginTransform
 from ...results.covariates import covariates_of, plain_values
 from ...results.tables import as_text
 from ...tensor.input.convert import arranged, as_tensor
@@ -112,16 +112,14 @@ def read_slices(X: Any, model: Any, mode: int) -> Tensor:
             f"X has shape {tensor.shape}, but {type(model).__name__} was fitted on "
             f"{model.shape_}, and only mode {mode} may differ."
         )
-    for step in getattr(model, "adjustments_", ()):  # older files have none
+    for step in model.adjustments_:
         tensor = step.apply_to_new(tensor, mode, _covariates(X, model, mode))
     return model.preprocessing_.apply(tensor, mode)
 
 # %% ../../../nbs/api/estimators/shared/new_slices.ipynb #879d5fac
-def _find_again(transform: Foreign, argument: Any) -> None:
-    name, specs = (
-        transform.name,
-        argument if isinstance(argument, list | tuple) else [argument],
-    )
+def _find_again(transform: PluginTransform, argument: Any) -> None:
+    name = transform.name
+    specs = argument if isinstance(argument, list | tuple) else [argument]
     named = {getattr(f, "__name__", "custom"): f for f in specs if callable(f)}
     function = (offered("representations") | named).get(name)
     if transform.is_fitted:
@@ -146,7 +144,7 @@ def place(
         for space in chart.spaces:
             transform = getattr(space, "transform", None)
             transform = getattr(transform, "first", transform)
-            if isinstance(transform, Foreign) and transform.function is None:
+            if isinstance(transform, PluginTransform) and transform.function is None:
                 _find_again(transform, representation)
     points, strays = placer.place(tensor, [mode])
     seen = tensor.moments[mode].counts > 0

@@ -108,7 +108,9 @@ def make_search(
     n_resamples: int = 20,
 ) -> Search:
     """Check how groups are to be looked for, and resolve the representations."""
-    specs = [*BUILT_IN] if (sift := _is(representation, "auto")) else representation
+    specs = (
+        [*BUILT_IN] if (is_automatic := _is(representation, "auto")) else representation
+    )
     specs = specs if isinstance(specs, list | tuple) else [specs]
     if not specs:
         raise ValueError("representation is empty. Give at least one, or 'auto'.")
@@ -118,7 +120,7 @@ def make_search(
         resolved[name + "'" * sum(n.rstrip("'") == name for n in resolved)] = function
     return Search(
         resolved,
-        sift,
+        is_automatic,
         one_of("metric", metric, ("auto", "euclidean", "cosine")),
         None if max_clusters is None else whole_number("max_clusters", max_clusters),
         real_number("alpha", alpha, 0, 1),

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from ...clustering.geometry import Geometry
-from ...partition.place import Chart, Placer
+from ...partition.place import Placer, ViewMap
 from ...representations.decompose import View
 
 # %% ../../../nbs/api/results/saving/format_1.ipynb #b48cc776
@@ -32,7 +32,7 @@ def _placer(grouping: SimpleNamespace) -> Placer:
         getattr(old.diffusion, part, None) for part in ("landmarks", "coordinates")
     )
     view = View("raw", spaces, grouping.rows)
-    chart = Chart.of(view, 1.0, Geometry(old.metric, old.stretch))
+    chart = ViewMap.of(view, 1.0, Geometry(old.metric, old.stretch))
     return Placer(
         (replace(chart, landmarks=landmarks),), coordinates, is_spherical=True
     )

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...clustering.geometry import Geometry
 from ...contracts import Array
-from ...partition.place import Chart, Fence, Placer
+from ...partition.place import OutlierLimits, Placer, ViewMap
 from ...representations.decompose import Components
 from ...representations.slices import Reader
 
@@ -24,7 +24,7 @@ def _components(mode: int, unit: bool, **fields: Any) -> Components:
 
 
 def _placer(
-    charts: tuple[Chart, ...],
+    charts: tuple[ViewMap, ...],
     coordinates: Array | None,
     known: Array | None,
     strangest: float,
@@ -37,7 +37,7 @@ def _placer(
         n_cells = prod(len(f) for k, f in enumerate(space.factors) if k != space.mode)
     chart = replace(charts[0], geometry=Geometry(), landmarks=known)
     misfit = 2 * strangest / n_cells + 1e-300
-    fence = Fence(
+    fence = OutlierLimits(
         chart, np.array([2 * strangest + 1e-300]), misfit, misfit, rejects=False
     )
     return Placer(charts, coordinates, is_spherical=True, fence=fence)
