@@ -29,7 +29,7 @@ import tensorclust_nb as tc
 from tensorclust_nb.cp.als import als
 from tensorclust_nb.cp.noise import NoiseScale
 from tensorclust_nb.tensor.input.convert import as_tensor
-from tensorclust_nb.tensor.tiling.map_reduce import Job
+from tensorclust_nb.tensor.tiling.map_reduce import MapReduce
 
 COUNTS = (6, 5, 7)
 
@@ -47,7 +47,7 @@ def allocated(process: psutil.Process) -> int:
 def watched(shape: tuple[int, ...]) -> Iterator[SimpleNamespace]:
     """Record the time, the passes over the data, and the peak memory in GB."""
     seen = SimpleNamespace(own=0.0, worker=0.0, passes=0)
-    done, me, assemble = threading.Event(), psutil.Process(), Job.assemble
+    done, me, assemble = threading.Event(), psutil.Process(), MapReduce.assemble
 
     def sample() -> None:
         while not done.wait(0.1):
@@ -56,17 +56,17 @@ def watched(shape: tuple[int, ...]) -> Iterator[SimpleNamespace]:
                 seen.worker, 0, *(allocated(p) / 1e9 for p in me.children())
             )
 
-    def counted(job: Job, lengths: tuple[int, ...], pieces: object) -> object:
+    def counted(op: MapReduce, lengths: tuple[int, ...], pieces: object) -> object:
         seen.passes += lengths == shape
-        return assemble(job, lengths, pieces)
+        return assemble(op, lengths, pieces)
 
     thread = threading.Thread(target=sample, daemon=True)
     thread.start()
-    Job.assemble, start = counted, time.perf_counter()
+    MapReduce.assemble, start = counted, time.perf_counter()
     try:
         yield seen
     finally:
-        Job.assemble, seen.seconds = assemble, time.perf_counter() - start
+        MapReduce.assemble, seen.seconds = assemble, time.perf_counter() - start
         done.set()
         thread.join()
 

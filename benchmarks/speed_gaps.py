@@ -82,7 +82,7 @@ def peer() -> None:
 def count_passes(X) -> int:
     """Count the times that a fit reads all or part of a mapped or Dask array."""
     kind = DaskTensor if isinstance(X, da.Array) else StreamedTensor
-    with patch.object(kind, "_gather", autospec=True, side_effect=kind._gather) as spy:
+    with patch.object(kind, "_run", autospec=True, side_effect=kind._run) as spy:
         tc.cluster(X)
     return sum(type(call.args[0]) is kind for call in spy.call_args_list)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Array', 'Block', 'Graph', 'FuseSolver', 'WeightGraph', 'Clusterer', 'Representation', 'Selector', 'Selection',
            'PluginError', 'TensorClustWarning', 'caution', 'some_items', 'logged_cautions', 'whole_number',
-           'real_number', 'one_of', 'optional_module']
+           'real_number', 'true_or_false', 'one_of', 'optional_module']
 
 # %% ../nbs/api/contracts.ipynb #adace86c
 import sys
@@ -112,6 +112,13 @@ def real_number(name: str, value: Any, low: float = 0, high: float = np.inf) -> 
         limits = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be a finite number {limits}; got {value!r}.")
     return float(value)
+
+
+def true_or_false(name: str, value: Any) -> bool:
+    """Return `value` as a bool, or refuse it."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False; got {value!r}.")
+    return bool(value)
 
 
 def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:

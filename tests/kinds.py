@@ -11,7 +11,7 @@ import zarr
 
 from tensorclust_nb.tensor.input import convert
 from tensorclust_nb.tensor.kinds import dense, device, streamed
-from tensorclust_nb.tensor.tiling import tiles as windows
+from tensorclust_nb.tensor.tiling import tiles
 
 
 def use_small_tiles(monkeypatch, cells, in_memory=True):
@@ -22,7 +22,9 @@ def use_small_tiles(monkeypatch, cells, in_memory=True):
         monkeypatch.setattr(dense, "_ONE_TILE", 0)
     for module in (streamed, device):
         monkeypatch.setattr(
-            module, "cut", lambda shape, _, *rest: windows.cut(shape, cells, *rest)
+            module,
+            "cut",
+            lambda shape, _, *rest: tiles.cut(shape, cells, *rest),
         )
 
 

@@ -89,7 +89,7 @@ def problems():
     choices = spy("rank", 1), spy("lam", 0.0), spy("count", 2)
     quietly(tc.FusedOrthALS(*choices, modes=0).fit, BLOCK.tensor)
     quietly(tc.MSC(selection=spy("slices", np.arange(4))).fit, BLOCK.tensor)
-    return seen | {"noise": seen["rank"].noise}
+    return seen
 
 
 def flags():
@@ -111,7 +111,6 @@ def flags():
 
 def interface():
     names, returned = dict(public_names()), returned_objects()
-    classes = [*filter(inspect.isclass, names.values()), *map(type, returned.values())]
     return {
         "names": {
             name: parameters(symbol)
@@ -121,7 +120,6 @@ def interface():
             else []
             for name, symbol in names.items()
         },
-        "homes": {cls.__name__: cls.__module__ for cls in classes},
         "methods": {m: type(fitted(m)).__name__ for m in PARTITIONERS + FINDERS},
         "fitted": {
             m: [name for name in public_attributes(fitted(m)) if name[-1] == "_"]

@@ -11,7 +11,7 @@ from helpers import planted
 import tensorclust_nb as tc
 from tensorclust_nb.tensor.input.convert import as_tensor
 from tensorclust_nb.tensor.kinds import device
-from tensorclust_nb.tensor.tiling import cell_transforms as steps
+from tensorclust_nb.tensor.tiling import cell_transforms
 
 CELLS, _ = planted((30, 24, 20), noise=0.01)
 FACTORS = [np.random.default_rng(n).normal(size=(n, 16)) for n in CELLS.shape]
@@ -62,7 +62,9 @@ def assert_exact_products(array):
 def test_products_in_any_layout(hold):
     assert_exact_products(hold(CELLS))
     turned = hold(CELLS.T.copy())
-    assert_exact_products(steps.namespace(turned).permute_dims(turned, (2, 1, 0)))
+    assert_exact_products(
+        cell_transforms.namespace(turned).permute_dims(turned, (2, 1, 0))
+    )
 
 
 @pytest.mark.parametrize("mode", range(3))

@@ -16,7 +16,7 @@ from kinds import hold, use_small_tiles
 
 import tensorclust_nb as tc
 from tensorclust_nb.tensor.input.convert import as_tensor
-from tensorclust_nb.tensor.tiling.tiled import Job
+from tensorclust_nb.tensor.tiling.map_reduce import MapReduce
 
 KINDS = ["mapped", "zarr", "netcdf", "sparse", "sparse-fill-nan", "dask", "device"]
 
@@ -103,12 +103,12 @@ def client():
 
 
 def test_a_cluster_sends_back_only_small_results(client, monkeypatch):
-    cells, received, assemble = groups(False)[0], [], Job.assemble
+    cells, received, assemble = groups(False)[0], [], MapReduce.assemble
 
-    def measured(job, shape, pieces):
+    def measured(op, shape, pieces):
         pieces = list(pieces)
         received.append(sum(piece.size for _, piece in pieces))
-        return assemble(job, shape, pieces)
+        return assemble(op, shape, pieces)
 
     def only_on_a_worker(chunk, client_pid=os.getpid()):  # noqa: B008
         assert os.getpid() != client_pid
@@ -123,7 +123,7 @@ def test_a_cluster_sends_back_only_small_results(client, monkeypatch):
     assert_same_fit(model, False)
     assert model.mode_names_ == ["gene", "cell", "time"]
 
-    monkeypatch.setattr(Job, "assemble", measured)
+    monkeypatch.setattr(MapReduce, "assemble", measured)
     factors = [np.ones((length, 3)) for length in cells.shape]
     as_tensor(X).sweep(factors, lambda mode, _: factors[mode])
     assert received == [5 * sum(cells.shape), *(3 * n for n in cells.shape)]

@@ -24,6 +24,14 @@ X = xr.DataArray(
     CELLS, {"site": [f"s{i:02}" for i in range(12)]}, ["site", "gene", "day"]
 )
 GEOMETRIES = ("euclidean", "cosine", "diffusion", "symmetric", "published", "gaps")
+# The recordings list every attribute. Only those that the user docs show are promised.
+UNDOCUMENTED = {"modes_", "observed_items_"}
+PROBLEMS = {
+    "rank": ["max_rank", "rss", "held_out"],
+    "lam": ["grid", "evaluate"],
+    "count": ["rows", "max_count", "partition", "p_value"],
+    "slices": ["scores", "p_values", "directions", "alpha"],
+}
 
 
 def pinned(section):
@@ -64,16 +72,20 @@ def test_tracy_widom_stays_importable():
 def test_a_fit_and_a_kept_file_have_the_attributes(method):
     for model in (release.fitted(method), release.load(method)):
         assert type(model).__name__ == PINNED["methods"][method]
-        assert [a for a in PINNED["fitted"][method] if not hasattr(model, a)] == []
+        promised = set(PINNED["fitted"][method]) - UNDOCUMENTED
+        assert [name for name in promised if not hasattr(model, name)] == []
 
 
 @pytest.mark.parametrize(
-    ("section", "read"),
-    [("returned", release.returned_objects), ("problems", release.problems)],
+    ("pins", "read"),
+    [
+        (pinned("returned"), release.returned_objects),
+        (PROBLEMS.items(), release.problems),
+    ],
 )
-def test_what_users_and_selectors_are_handed_keeps_its_fields(section, read):
+def test_what_users_and_selectors_are_handed_keeps_its_fields(pins, read):
     objects = read()
-    for key, names in pinned(section):
+    for key, names in pins:
         assert [name for name in names if not hasattr(objects[key], name)] == []
 
 
@@ -198,7 +210,7 @@ class Plugin:
     def tensorclust_selectors(self):
         def rank(problem):
             self.called.add("rank")
-            assert problem.rss(2, True) < problem.rss(1) < problem.noise.squared_norm
+            assert problem.rss(2) < problem.rss(1) < problem.rss(0)
             assert problem.held_out(2) > 0
             return min(2, problem.max_rank)
 

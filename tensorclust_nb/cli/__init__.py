@@ -9,6 +9,7 @@ __all__ = ['app', 'fit', 'predict', 'demo', 'plugins', 'main']
 import io
 import os
 import sys
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,31 +70,54 @@ _File = Annotated[
     list[Path],
     typer.Argument(help="A table or an array file; or several, or a folder."),
 ]
-_Variable = Annotated[str | None, _reading("Array to read.", "NAME")]
-_Sheet = Annotated[str | None, _reading("Sheet to read, or all.", "NAME")]
-_Columns = Annotated[str | None, _reading("Columns that name the items.", "A,B,C")]
-_Values = Annotated[str | None, _reading("Columns that hold the values.", "A,B")]
-_Layout = Annotated[str, _reading("auto, long, wide or events.", "NAME")]
-_Header = Annotated[int | None, _reading("Header's row; 0 for none.", "N")]
-_Decimal = Annotated[str | None, _reading("Decimal mark: . or ,", "MARK")]
-_Encoding = Annotated[str | None, _reading("Encoding of the text.", "NAME")]
-_Aggregate = Annotated[
-    str | None, _reading("mean, sum, ... of repeated cells.", "NAME")
-]
-_Absent = Annotated[float | None, _reading("Value of unlisted cells.", "X")]
-_Bins = Annotated[
-    list[str] | None,
-    _reading("Bin a column: day=365, time=1h, age=0,18,65.", "A=WIDTH"),
-]
-_Nodes = Annotated[str | None, _reading("The two columns of an edge list.", "A,B")]
-_Undirected = Annotated[
-    bool, _reading("Count each edge both ways.", None, "--undirected")
-]
-_Covariates = Annotated[str | None, _reading("Columns that describe items.", "A,B")]
-_Metadata = Annotated[Path | None, _reading("A table that describes items.", "FILE")]
+
+
+def _reading_options(
+    variable: Annotated[str | None, _reading("Array to read.", "NAME")] = None,
+    sheet: Annotated[str | None, _reading("Sheet to read, or all.", "NAME")] = None,
+    columns: Annotated[
+        str | None, _reading("Columns that name the items.", "A,B,C")
+    ] = None,
+    values: Annotated[
+        str | None, _reading("Columns that hold the values.", "A,B")
+    ] = None,
+    layout: Annotated[str, _reading("auto, long, wide or events.", "NAME")] = "auto",
+    header: Annotated[int | None, _reading("Header's row; 0 for none.", "N")] = None,
+    decimal: Annotated[str | None, _reading("Decimal mark: . or ,", "MARK")] = None,
+    encoding: Annotated[str | None, _reading("Encoding of the text.", "NAME")] = None,
+    aggregate: Annotated[
+        str | None, _reading("mean, sum, ... of repeated cells.", "NAME")
+    ] = None,
+    absent: Annotated[float | None, _reading("Value of unlisted cells.", "X")] = None,
+    bins: Annotated[
+        list[str] | None,
+        _reading("Bin a column: day=365, time=1h, age=0,18,65.", "A=WIDTH"),
+    ] = None,
+    nodes: Annotated[
+        str | None, _reading("The two columns of an edge list.", "A,B")
+    ] = None,
+    undirected: Annotated[
+        bool, _reading("Count each edge both ways.", None, "--undirected")
+    ] = False,
+    covariates: Annotated[
+        str | None, _reading("Columns that describe items.", "A,B")
+    ] = None,
+    metadata: Annotated[
+        Path | None, _reading("A table that describes items.", "FILE")
+    ] = None,
+) -> None: ...
+
+
+def _reads_a_file(command: Any) -> Any:
+    """Give a command the reading options, in place of its `**` parameter."""
+    *own, _ = signature(command).parameters.values()
+    shared = signature(_reading_options).parameters.values()
+    command.__signature__ = Signature([*own, *shared])
+    return command
 
 # %% ../../nbs/api/cli/package.ipynb #4bce89ff
 @app.command()
+@_reads_a_file
 def fit(
     context: typer.Context,
     file: _File,
@@ -121,21 +145,6 @@ def fit(
         str | None, _fitting("Dask cluster to use.", "ADDRESS")
     ] = None,
     settings: Annotated[list[str] | None, _SET] = None,
-    variable: _Variable = None,
-    sheet: _Sheet = None,
-    columns: _Columns = None,
-    values: _Values = None,
-    layout: _Layout = "auto",
-    header: _Header = None,
-    decimal: _Decimal = None,
-    encoding: _Encoding = None,
-    aggregate: _Aggregate = None,
-    absent: _Absent = None,
-    bins: _Bins = None,
-    nodes: _Nodes = None,
-    undirected: _Undirected = False,
-    covariates: _Covariates = None,
-    metadata: _Metadata = None,
     symmetric: Annotated[
         str | None, _fitting("Modes to tie; false unties --nodes.", "A,B")
     ] = None,
@@ -143,40 +152,28 @@ def fit(
     representation: Annotated[
         str | None, _fitting("How items are compared: raw, scaled, log, ...", "A,B")
     ] = None,
+    **_: Any,
 ) -> None:
     """Cluster the tensor in a file; write clusters.csv, report.html and the model."""
-    from tensorclust_nb.cli import commands as jobs
+    from tensorclust_nb.cli import commands
 
-    model = jobs.build_model(method, context.params, settings or [])
-    jobs.fit_file(file, context.params, model, scheduler, out, overwrite)
+    model = commands.build_model(method, context.params, settings or [])
+    commands.fit_file(file, context.params, model, scheduler, out, overwrite)
 
 # %% ../../nbs/api/cli/package.ipynb #946aab1b
 @app.command()
+@_reads_a_file
 def predict(
     context: typer.Context,
     model: Annotated[Path, typer.Argument(help="The model.tclust that fit wrote.")],
     file: _File,
     mode: Annotated[str | None, _MODE] = None,
-    variable: _Variable = None,
-    sheet: _Sheet = None,
-    columns: _Columns = None,
-    values: _Values = None,
-    layout: _Layout = "auto",
-    header: _Header = None,
-    decimal: _Decimal = None,
-    encoding: _Encoding = None,
-    aggregate: _Aggregate = None,
-    absent: _Absent = None,
-    bins: _Bins = None,
-    nodes: _Nodes = None,
-    undirected: _Undirected = False,
-    covariates: _Covariates = None,
-    metadata: _Metadata = None,
+    **_: Any,
 ) -> None:
     """Assign a file's new items to a saved model's groups; print them as CSV."""
-    from tensorclust_nb.cli import commands as jobs
+    from tensorclust_nb.cli import commands
 
-    jobs.predict_file(model, file, context.params, mode)
+    commands.predict_file(model, file, context.params, mode)
 
 # %% ../../nbs/api/cli/package.ipynb #747fa1e8
 @app.command()
@@ -185,9 +182,9 @@ def demo(
     overwrite: Annotated[bool, _OVERWRITE] = False,
 ) -> None:
     """Cluster 1,797 images of handwritten digits, which need no download."""
-    from tensorclust_nb.cli import commands as jobs
+    from tensorclust_nb.cli import commands
 
-    jobs.fit_digits(out, overwrite)
+    commands.fit_digits(out, overwrite)
 
 
 @app.command()

@@ -53,8 +53,8 @@ class Core:
 # %% ../../nbs/api/cp/compress.ipynb #07e982c2
 def leading_vectors(
     matrix: Array, count: int, guess: Array | None = None
-) -> tuple[Array, float]:
-    """Return up to `count` leading left singular vectors, and the energy in them."""
+) -> tuple[Array, Array]:
+    """Return up to `count` leading left singular vectors, and the squared values."""
     tall = len(matrix) > matrix.shape[1]
     gram = matrix.T @ matrix if tall else matrix @ matrix.T
     if guess is None or len(gram) <= 4 * count:
@@ -66,7 +66,7 @@ def leading_vectors(
         energies, turn = np.linalg.eigh(span.T @ gram @ span)
         vectors = span @ turn
     energies, vectors = energies[::-1][:count], vectors[:, ::-1][:, :count]
-    return (np.linalg.qr(matrix @ vectors)[0] if tall else vectors), energies.sum()
+    return (np.linalg.qr(matrix @ vectors)[0] if tall else vectors), energies
 
 
 def fit_within(widths: Sequence[int], budget: float) -> list[int]:
@@ -92,7 +92,8 @@ def _improve(
     for columns, sharing in shares.items():
         narrow = [u[:, :width] for u, width in zip(bases, columns, strict=True)]
         for k, rows in zip(sharing, tensor.projections(narrow, sharing), strict=True):
-            improved[k], held = leading_vectors(rows, widths[k], bases[k])
+            improved[k], energies = leading_vectors(rows, widths[k], bases[k])
+            held = energies.sum()
             if held >= energy and list(columns) == widths:
                 cells = (improved[k].T @ rows).reshape(-1, *np.delete(widths, k))
                 used = [improved[k] if j == k else u for j, u in enumerate(bases)]

@@ -85,7 +85,7 @@ def nonnegative_als(
 
 # %% ../../nbs/api/cp/nonnegative.ipynb #648d4baa
 _RANDOM_STARTS = 4
-_SCOUT_SWEEPS = 20
+_TRIAL_SWEEPS = 20
 _LEAST_KEPT = 0.75  # of what the free fit explains; half of symmetric data is negative
 
 
@@ -108,11 +108,11 @@ def nonnegative_fit(
     starts += [
         random_factors(data.shape, free.rank, rng) for _ in range(_RANDOM_STARTS)
     ]
-    scouts = (
-        on_core([abs(f) if k in modes else f for k, f in enumerate(s)], _SCOUT_SWEEPS)
+    trials = (
+        on_core([abs(f) if k in modes else f for k, f in enumerate(s)], _TRIAL_SWEEPS)
         for s in starts
     )
-    best = min(scouts, key=lambda fit: fit.rss)
+    best = min(trials, key=lambda fit: fit.rss)
     if search.core.tensor is not data:
         best = on_core(best.factors, max_iter)
     whole, noise = Core(data, [None] * data.ndim), NoiseScale.of(data)

@@ -71,7 +71,7 @@ class RankPath:
 
     def core_for(self, rank: int) -> SearchCore:
         """Return a core that is wide enough for `rank`."""
-        if self._search is None or rank > self._search.room:
+        if self._search is None or rank > self._search.max_rank:
             known = self._search.core.bases if self._search else ()
             self._search = search_core(self._tensor, rank, self._rng, known)
         return self._search

@@ -10,8 +10,8 @@ import numpy as np
 
 from ..contracts import Array
 from .compress import fit_within
+from .imputation import imputation_fit, random_items
 from .noise import NoiseScale
-from .pilot import pilot_fit, random_items
 from ..tensor.algebra import cp_to_array, unfold
 from ..tensor.input.convert import as_tensor
 from ..tensor.interface import Tensor
@@ -33,14 +33,14 @@ def _sample(tensor: Tensor, mode: int, rng: np.random.Generator) -> Array:
     return tensor.cells(random_items(tensor.shape, lengths, rng))
 
 # %% ../../nbs/api/cp/white_noise.ipynb #bb158ed4
-_PILOT_RANK = 24  # More would fit the noise of so small a sample.
-_PILOT_SWEEPS = 15  # A planted model is found by then; real data would never settle.
+_IMPUTING_RANK = 24  # More would fit the noise of so small a sample.
+_IMPUTING_SWEEPS = 15  # A planted model is found by then; real data would never settle.
 _BALANCING_ROUNDS = 5
 
 
 def _filled_rows(cells: Array, mode: int, rng: np.random.Generator) -> Array:
     model = cp_to_array(
-        pilot_fit(as_tensor(cells), _PILOT_RANK, rng, _PILOT_SWEEPS).scaled()
+        imputation_fit(as_tensor(cells), _IMPUTING_RANK, rng, _IMPUTING_SWEEPS).scaled()
     )
     rows = unfold(np.where(np.isnan(cells), model, cells), mode)
     seen = unfold(~np.isnan(cells), mode)

@@ -9,9 +9,7 @@ __all__ = ['BlockPursuit']
 from math import prod
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
-from ..contracts import caution, real_number, whole_number
+from ..contracts import caution, real_number, true_or_false, whole_number
 from .shared.base import BlockEstimator
 from ..methods.pursuit.robust import robust_tensor
 from ..methods.pursuit.search import Pursuit, pursue_blocks
@@ -109,14 +107,13 @@ class BlockPursuit(BlockEstimator):
         """Find the blocks of X."""
         alpha = real_number("alpha", self.alpha, 1e-100, 0.5)
         limit = whole_number("max_clusters", self.max_clusters)
-        for name in ("robust", "slice_offsets"):
-            if not isinstance(value := getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False; got {value!r}.")
+        robust = true_or_false("robust", self.robust)
+        offsets = true_or_false("slice_offsets", self.slice_offsets)
         tensor = self._read(X)
         present = self._present_slices(tensor)
-        if self.robust:
+        if robust:
             tensor = robust_tensor(tensor)
-        found = pursue_blocks(tensor, present, alpha, limit, self.slice_offsets)
+        found = pursue_blocks(tensor, present, alpha, limit, offsets)
         self.clusters_, self.loadings_ = found.blocks, found.loadings
         self.strengths_, self.offsets_ = found.strengths, found.offsets
         self.z_scores_, self.p_values_ = found.z_scores, found.p_values

@@ -6,54 +6,33 @@
 __all__ = ['ConvexCoClustering']
 
 # %% ../../nbs/api/estimators/convex_coclustering.ipynb #840d4e4a
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..clustering.dead_slices import add_blanks, restore, voting_items
-from ..contracts import Array, Block, Graph, Selection, real_number
-from ..cp.noise import NoiseScale
+from ..contracts import Array, Block, Graph, real_number
 from .shared.checkerboard import CheckerboardEstimator
 from ..methods.block_model import Labels
 from ..methods.completion import completed
 from tensorclust_nb.methods.convex_path import (
     PathPoint,
     bridged_knn,
+    choose_point,
     convex_path,
     cut_path,
     denoised_slices,
-    extended_bic,
     weighted_problem,
 )
 from ..plugins import registry
 from ..results.saving.schema import array, by_mode, optional
-from ..tensor.input.convert import as_tensor, loaded
+from ..tensor.input.convert import loaded
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/convex_coclustering.ipynb #b39df7db
 PATH_TOL, SINGLE_TOL = 1e-5, 1e-8
-
-
-def _choose(
-    path: list[PathPoint], cells: Array, noise: NoiseScale, searched: Iterable[int]
-) -> tuple[PathPoint, dict[str, Selection]]:
-    gaps, name = noise.n_observed < cells.size, "extended BIC"
-    residuals = [p.residual(cells, p.means) if gaps else p.within for p in path]
-    pairs = zip(residuals, path, strict=True)
-    scores = np.array(
-        [extended_bic(rss, p.core.shape, p.labels, noise) for rss, p in pairs]
-    )
-    best, valid = path[scores.argmin()], np.isfinite(scores)
-    lams = np.array([point.gamma for point in path])
-    curves = {"lam": Selection(best.gamma, lams[valid], scores[valid], name)}
-    for mode in searched:
-        sizes = np.array([point.core.shape[mode] for point in path])
-        seen = np.unique(sizes[valid])
-        lowest = np.array([scores[sizes == size].min() for size in seen])
-        curves[f"count_{mode}"] = Selection(best.core.shape[mode], seen, lowest, name)
-    return best, curves
 
 # %% ../../nbs/api/estimators/convex_coclustering.ipynb #4c077841
 def _graph(model: Any, points: Array, mode: int, kept: Array) -> Graph:
@@ -180,23 +159,23 @@ class ConvexCoClustering(CheckerboardEstimator):
         if lam is not None and any(count != "auto" for count in counts.values()):
             raise ValueError("lam sets the counts, so give either lam or n_clusters.")
         cells = loaded(tensor, "ConvexCoClustering")
-        known = self._known_counts(tensor, counts, ("auto", "bic"))
+        known = self._known_counts(tensor, counts)
         mean = float(np.nanmean(cells))
         cells = cells - mean
         path, points = _solve(self, completed(cells, self._seed()), present, lam)
-        best, noise = path[0], NoiseScale.of(as_tensor(cells))
+        best = path[0]
         if lam is None:
-            best, curves = _choose(path, cells, noise, counts.keys() - known)
+            best, curves = choose_point(path, cells, counts.keys() - known)
             self.selections_ |= curves
         labels: Labels = [best.labels.get(k) for k in range(tensor.ndim)]
         self.lam_: float | None = best.gamma
         for mode, z in best.labels.items() if lam is None else ():
             count = known.get(mode, min(z.max() + 1, self.max_clusters))
-            voters = voting_items(tensor, mode, known.get(mode))
-            if count != z.max() + 1 or count != len(set(z[voters])):
-                steps = [point.labels[mode][voters] for point in path]
-                cut = cut_path(steps, points[mode][voters], count, self._seed())
-                labels[mode], self.lam_ = add_blanks(cut, voters, tensor, mode), None
+            items = voting_items(tensor, mode, known.get(mode))
+            if count != z.max() + 1 or count != len(set(z[items])):
+                steps = [point.labels[mode][items] for point in path]
+                cut = cut_path(steps, points[mode][items], count, self._seed())
+                labels[mode], self.lam_ = add_blanks(cut, items, tensor, mode), None
         if self.lam_ is None:
             self._store_means(tensor, present, labels)
         else:

@@ -13,14 +13,17 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from ..clustering.dead_slices import add_blanks, restore, voting_items
-from ..contracts import Array, Block, Selection, one_of, whole_number
+from ..contracts import Array, Block, one_of, whole_number
 from tensorclust_nb.estimators.shared.comparison_base import (
     ComparisonEstimator,
+    count_selector,
     is_selector,
-    select_count,
 )
 from ..methods.completion import completed
-from ..methods.heterogeneous_tucker import TuckerFit, heterogeneous_tucker
+from tensorclust_nb.methods.heterogeneous_tucker import (
+    choose_count,
+    heterogeneous_tucker,
+)
 from ..methods.hosvd import HOSVD
 from ..methods.rounding import warn_of_level, without_rounding
 from ..plugins import registry
@@ -30,19 +33,6 @@ from ..tensor.input.convert import as_tensor, loaded
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #05904e61
-def _choose_count(
-    hosvd: HOSVD, tensor: Tensor, mode: int, spec: Any, limit: int, seed: int
-) -> Selection:
-    select = registry.selector("count", spec, "n_clusters")
-    if not all(hosvd.ranks):
-        return Selection(1)
-    rows = hosvd.slices(hosvd.ranks)[mode]
-    # Filled cells have no noise, and a slice with fewer cells is less well placed.
-    seen = tensor.moments[mode].counts * len(rows) / tensor.size
-    variances = hosvd.variance / (seen.mean() * seen)
-    return select_count(select, rows, variances, limit, seed)
-
-
 def _ranks(hosvd: HOSVD, mode: int, count: int, spec: Any) -> list[int]:
     if isinstance(spec, str):
         one_of("rank", spec, ("auto",))
@@ -57,21 +47,7 @@ def _ranks(hosvd: HOSVD, mode: int, count: int, spec: Any) -> list[int]:
     ranks = [whole_number("rank", rank) for rank in asked]
     return [*ranks[:mode], count, *ranks[mode:]]
 
-# %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #78b2ad94
-def _record(model: Any, fit: TuckerFit, cells: Array, present: Block) -> None:
-    pairs = zip(fit.factors, present, model.shape_, strict=True)
-    model.bases_ = [restore(u, kept, d, np.nan) for u, kept, d in pairs]
-    model.core_, model.rank_ = fit.core, list(fit.core.shape)
-    model.n_iter_, model.converged_, model.rss_ = fit.n_iter, fit.converged, fit.rss
-    if np.isnan(cells).any():
-        fitted = project_array(fit.core, [u.T for u in fit.factors])
-        model.rss_ = float(np.nansum(np.square(cells - fitted)))
-    model.embeddings_, mode = [None] * cells.ndim, model.modes_[0]
-    model.embeddings_[mode] = restore(
-        fit.points, present[mode], model.shape_[mode], np.nan
-    )
-
-# %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #d7969c33
+# %% ../../nbs/api/estimators/heterogeneous_tucker.ipynb #6b5d76db
 class HeterogeneousTucker(ComparisonEstimator):
     """Fit a Tucker model in which one mode's factor holds memberships, and cluster it.
 
@@ -173,7 +149,8 @@ class HeterogeneousTucker(ComparisonEstimator):
         whole = completed(cells, seed)
         hosvd, count = HOSVD.of(whole), asked
         if is_selector(asked):
-            chosen = _choose_count(hosvd, tensor, mode, asked, self.max_clusters, seed)
+            select = count_selector(asked, self.max_clusters, seed)
+            chosen = choose_count(hosvd, tensor, mode, select)
             self.selections_[f"count_{mode}"], count = chosen, chosen.value
         count, length = min(int(count), tensor.shape[mode]), tensor.shape[mode]
         start, memberships = hosvd.bases(_ranks(hosvd, mode, count, self.rank)), None
@@ -182,10 +159,16 @@ class HeterogeneousTucker(ComparisonEstimator):
         fit = heterogeneous_tucker(
             as_tensor(whole), mode, count, start, self.max_iter, memberships
         )
-        _record(self, fit, cells, present)
-        voters = voting_items(tensor, mode, asked)
-        points = without_rounding(fit.points)[voters]
-        found = add_blanks(cluster(points, count, seed), voters, tensor, mode)
+        pairs = zip(fit.factors, present, self.shape_, strict=True)
+        self.bases_ = [restore(u, kept, d, np.nan) for u, kept, d in pairs]
+        self.core_, self.rank_ = fit.core, list(fit.core.shape)
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        self.rss_ = fit.observed_rss(cells)
+        embedding = restore(fit.points, present[mode], self.shape_[mode], np.nan)
+        self.embeddings_ = [embedding if k == mode else None for k in range(cells.ndim)]
+        items = voting_items(tensor, mode, asked)
+        points = without_rounding(fit.points)[items]
+        found = add_blanks(cluster(points, count, seed), items, tensor, mode)
         return [found if k == mode else None for k in range(tensor.ndim)]
 
     def reconstruct(self) -> Array:

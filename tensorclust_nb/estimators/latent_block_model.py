@@ -13,58 +13,22 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tensorclust_nb.clustering.dead_slices import (
-    add_blanks,
     restore,
     restricted,
     voting_items,
 )
-from ..clustering.labels import indicator
-from ..contracts import Array, Block, one_of
+from ..contracts import Array, Block, true_or_false
 from .shared.checkerboard import CheckerboardEstimator
 from ..methods.block_model import Labels
-from ..methods.latent_blocks import Settings, fit_latent_blocks
+from ..methods.latent_blocks import fit_latent_blocks, for_all_items
 from tensorclust_nb.methods.latent_families import (
-    Bernoulli,
-    Family,
-    FullGaussian,
-    Gaussian,
     Poisson,
-    families_that_fit,
+    block_parameters,
+    choose_family,
 )
 from ..msc.background import centred
 from ..results.saving.schema import array, by_mode, optional
 from ..tensor.interface import Tensor
-
-# %% ../../nbs/api/estimators/latent_block_model.ipynb #6059b874
-def _choose_family(
-    tensor: Tensor, family: str, covariance: str
-) -> tuple[str, type[Family]]:
-    kinds = {"gaussian": Gaussian, "bernoulli": Bernoulli, "poisson": Poisson}
-    one_of("family", family, ("auto", *kinds))
-    if one_of("covariance", covariance, ("spherical", "full")) == "full":
-        if family not in ("auto", "gaussian"):
-            raise ValueError(f"covariance='full' is not for family={family!r}.")
-        if tensor.observed is not None:
-            raise ValueError(
-                "covariance='full' cannot handle missing cells; 'spherical' can."
-            )
-        return "gaussian", FullGaussian
-    possible = families_that_fit(tensor)
-    if (name := possible[0] if family == "auto" else family) not in possible:
-        needs = "zeros and ones" if family == "bernoulli" else "whole numbers from 0"
-        raise ValueError(f"family={family!r} needs {needs}, and X has other values.")
-    return name, kinds[name]
-
-# %% ../../nbs/api/estimators/latent_block_model.ipynb #6892aa1a
-def _for_all_items(
-    memberships: Array, voters: Array, tensor: Tensor, mode: int
-) -> Array:
-    likeliest = memberships.argmax(axis=1)
-    labels = add_blanks(likeliest, voters, tensor, mode)
-    everyone, order = indicator(labels), np.empty(labels.max() + 1, np.int64)
-    order[labels[voters]] = likeliest
-    everyone[voters] = memberships[:, order]
-    return everyone / everyone.sum(axis=1, keepdims=True)
 
 # %% ../../nbs/api/estimators/latent_block_model.ipynb #05249c2c
 def _for_all_entries(
@@ -78,17 +42,6 @@ def _for_all_entries(
     whole = np.full((*values.shape[:2], *[places.size] * depth), np.nan)
     whole[np.ix_(*map(np.arange, values.shape[:2]), *[kept] * depth)] = values
     return whole
-
-
-def _parameters(
-    family: Family, tensor: Tensor, z: Array, w: Array
-) -> tuple[Array, Array | None]:
-    """Return the blocks' means in `tensor`, which is not centred, and covariances."""
-    plain = (Poisson if isinstance(family, Poisson) else Gaussian)(tensor, family.modes)
-    means = plain.totals(0, w).pooled(z).means
-    if isinstance(family, FullGaussian):
-        return means, family.covariances(family.totals(0, w).pooled(z))
-    return means, None
 
 # %% ../../nbs/api/estimators/latent_block_model.ipynb #1d541648
 class TensorLatentBlockModel(CheckerboardEstimator):
@@ -187,26 +140,21 @@ class TensorLatentBlockModel(CheckerboardEstimator):
     def _partition(
         self, tensor: Tensor, present: Block, counts: dict[int, Any]
     ) -> Sequence[Array | None]:
-        if not isinstance(self.soft, bool | np.bool_):
-            raise ValueError(f"soft must be True or False; got {self.soft!r}.")
+        soft = true_or_false("soft", self.soft)
         rows, columns, *_ = dict.fromkeys([*self.modes_, 0, 1])
         sides = rows, columns
-        self.family_, kind = _choose_family(tensor, self.family, self.covariance)
-        known = self._known_counts(tensor, counts, ("auto", "bic"), kind is Poisson)
-        voters = [voting_items(tensor, k, known.get(k)) for k in range(tensor.ndim)]
+        self.family_, kind = choose_family(tensor, self.family, self.covariance)
+        known = self._known_counts(tensor, counts, kind is Poisson)
+        items = [voting_items(tensor, k, known.get(k)) for k in range(tensor.ndim)]
         level = centred(tensor) if self.family_ == "gaussian" else tensor
-        fit, chosen = fit_latent_blocks(
-            kind(restricted(level, voters), sides),
-            [known.get(k) for k in sides],
-            Settings(
-                self.max_clusters, self.soft, self.n_init, self.max_iter, self._seed()
-            ),
-        )
+        family = kind(restricted(level, items), sides)
+        asked = [known.get(k) for k in sides]
+        fit, chosen = fit_latent_blocks(family, asked, soft, self._settings())
         self.selections_ |= {f"count_{k}": s for k, s in chosen.items() if k in counts}
         self.lower_bound_, self.icl_ = fit.bound, fit.icl
         self.n_iter_, self.converged_ = fit.n_iter, fit.converged
         pairs = zip(sides, fit.memberships, strict=True)
-        z, w = (_for_all_items(m, voters[k], tensor, k) for k, m in pairs)
+        z, w = (for_all_items(m, items[k], tensor, k) for k, m in pairs)
         self.memberships_: list[Array | None] = [None] * tensor.ndim
         labels: Labels = [None] * tensor.ndim
         for k, m in [(rows, z), (columns, w)]:
@@ -214,7 +162,7 @@ class TensorLatentBlockModel(CheckerboardEstimator):
             labels[k] = m.argmax(axis=1) if k in counts else None
         self.means_, self.covariances_ = (
             None if p is None else _for_all_entries(p, present, self.shape_, sides)
-            for p in _parameters(kind(level, sides), tensor, z, w)
+            for p in block_parameters(kind(level, sides), tensor, z, w)
         )
         self._store_means(tensor, present, labels)
         return labels

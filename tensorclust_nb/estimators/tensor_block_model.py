@@ -7,50 +7,34 @@ __all__ = ['TensorBlockModel']
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #afd5f4f8
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
 
-from tensorclust_nb.clustering.dead_slices import (
-    add_blanks,
-    restricted,
-    voting_items,
-)
+from ..clustering.dead_slices import restore, restricted
 from tensorclust_nb.contracts import (
     Array,
     Block,
+    caution,
     real_number,
+    some_items,
+    true_or_false,
 )
-from .shared.checkerboard import count_of_table
-from tensorclust_nb.estimators.shared.comparison_base import (
-    is_selector,
+from tensorclust_nb.estimators.shared.checkerboard import (
+    OWN_CRITERION,
+    CheckerboardEstimator,
 )
-from .shared.degrees import DegreeEstimator
+from .shared.comparison_base import count_selector, is_selector
 from ..methods.block_means import Penalty
-from tensorclust_nb.methods.block_model import (
-    SEARCH_WIDTH,
-    BlockFit,
-    BlockSearch,
-    CountRule,
-    best_attempt,
-    choose_penalty,
-    improve,
-    lowest_bic,
-)
+from ..methods.block_model import Labels, fit_block_model
+from ..methods.degree_corrected import best_degree_fit, nonzero_items
 from ..methods.rounding import warn_of_level
-from ..msc.background import centred
-from ..plugins import registry
-from ..results.saving.schema import optional
+from ..results.saving.schema import array, by_mode, optional
+from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #48a971af
-def _rule(spec: Any, search: BlockSearch, limit: int) -> CountRule:
-    if spec in ("auto", "bic"):
-        return lambda _, table, fit_at: lowest_bic(fit_at, min(limit, len(table.sums)))
-    select = registry.selector("count", spec, "n_clusters")
-    return lambda _, table, __: count_of_table(select, table, search, limit)
-
-
 def _checked_lam(model: Any) -> float | None:
     """Check the arguments that bear on each other, and return `lam` if it is given."""
     if model.penalty not in (None, "l0", "l1"):
@@ -58,36 +42,38 @@ def _checked_lam(model: Any) -> float | None:
     lam = None if model.lam == "auto" else real_number("lam", model.lam)
     if lam and model.penalty is None:
         raise ValueError("lam has no effect unless penalty is 'l0' or 'l1'.")
-    if not isinstance(flag := model.degree_corrected, bool | np.bool_):
-        raise ValueError(f"degree_corrected must be True or False; got {flag!r}.")
-    if model.degree_corrected and model.penalty:
+    if true_or_false("degree_corrected", model.degree_corrected) and model.penalty:
         raise ValueError("penalty is not available with degree_corrected=True.")
     if not model.degree_corrected and model._symmetric({}) is not None:
         raise ValueError("symmetric needs degree_corrected=True.")
     return lam
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #eaa01c7a
-def _unpenalised(
-    model: Any, tensor: Tensor, counts: dict[int, Any]
-) -> tuple[BlockSearch, BlockFit, list[Array]]:
-    """Return the search, its best fit, and the items that took part."""
-    given = {
-        k: min(int(count), tensor.shape[k])
-        for k, count in counts.items()
-        if not is_selector(count)
+def _tied_modes(model: Any, present: Block, counts: dict[int, Any]) -> tuple[int, ...]:
+    if (asked := model._symmetric(counts)) is None:
+        return ()
+    tied = resolve_modes("symmetric", asked, model.mode_names_)
+    names = [
+        list(model.item_names_[k]) for k in tied if model.item_names_[k] is not None
+    ]
+    items = [(model.shape_[k], list(present[k])) for k in tied]
+    demands = {
+        "name two or more modes, all of them clustered": len(tied) > 1
+        and counts.keys() >= set(tied),
+        "name modes with the same items, and the same of them observed": all(
+            a == alike[0] for alike in (names, items) for a in alike
+        ),
+        "name modes with the same n_clusters": all(
+            counts.get(k) == counts.get(tied[0]) for k in tied
+        ),
     }
-    widest = max([*given.values(), SEARCH_WIDTH if counts.keys() - given else 1])
-    voters = [voting_items(tensor, k, given.get(k, "auto")) for k in range(tensor.ndim)]
-    voting = restricted(tensor if model.penalty else centred(tensor), voters)
-    search = BlockSearch(voting, widest, model.max_iter, model._seed())
-    limit = model.max_clusters
-    rules = {k: _rule(c, search, limit) for k, c in counts.items() if k not in given}
-    fit, chosen = best_attempt(search, given, rules, limit, model.n_init)
-    model.selections_ |= {f"count_{k}": s for k, s in chosen.items()}
-    return search, fit, voters
+    unmet = [demand for demand, met in demands.items() if not met]
+    if unmet and model.symmetric is not None:
+        raise ValueError(f"symmetric must {unmet[0]}; got {asked!r}.")
+    return () if unmet else tuple(tied)
 
 # %% ../../nbs/api/estimators/tensor_block_model.ipynb #a0b7515c
-class TensorBlockModel(DegreeEstimator):
+class TensorBlockModel(CheckerboardEstimator):
     """Partition the modes so that each block of cells is as nearly constant as can be.
 
     Parameters
@@ -147,7 +133,11 @@ class TensorBlockModel(DegreeEstimator):
     Hu and Wang, Multiway spherical clustering via degree-corrected tensor block models.
     """
 
-    _schema: ClassVar = {"lam_": optional(float)}
+    degrees_: list[Array | None] | None
+    _schema: ClassVar = {
+        "degrees_": optional(by_mode(optional(array("items")))),
+        "lam_": optional(float),
+    }
 
     def __init__(
         self,
@@ -188,18 +178,62 @@ class TensorBlockModel(DegreeEstimator):
             warn_of_level(tensor)
         if self.degree_corrected:
             return self._partition_by_angle(tensor, present, counts)
-        search, fit, voters = _unpenalised(self, tensor, counts)
-        if self.penalty and self.lam_ is None:
-            fit, self.selections_["lam"] = choose_penalty(search, fit, self.penalty)
-            self.lam_ = self.selections_["lam"].value
-        elif self.lam_:
-            fit = improve(search, fit.labels, Penalty(self.penalty, self.lam_))
-        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
-        labels = [
-            None if z is None else add_blanks(z, voters[k], tensor, k)
-            for k, z in enumerate(fit.labels)
-        ]
-        self._store_means(
-            tensor, present, labels, Penalty(self.penalty, self.lam_ or 0)
+        settings = self._settings()
+        given = {
+            k: min(int(count), tensor.shape[k])
+            for k, count in counts.items()
+            if not is_selector(count)
+        }
+        searched = {
+            k: None
+            if spec in OWN_CRITERION
+            else count_selector(spec, settings.max_count, settings.seed)
+            for k, spec in counts.items()
+            if k not in given
+        }
+        fit, self.selections_ = fit_block_model(
+            tensor, given, searched, self.penalty, self.lam_, settings
         )
+        if "lam" in self.selections_:
+            self.lam_ = self.selections_["lam"].value
+        self.n_iter_, self.converged_ = fit.n_iter, fit.converged
+        penalty = Penalty(self.penalty, self.lam_ or 0)
+        self._store_means(tensor, present, fit.labels, penalty)
+        return fit.labels
+
+    def _partition_by_angle(
+        self, tensor: Tensor, present: Block, counts: dict[int, Any]
+    ) -> Labels:
+        """Fit the degree-corrected model, in which a slice of zeros has no group."""
+        tied = _tied_modes(self, present, counts)
+        items = nonzero_items(tensor, self.modes_, tied)
+        for k in (k for k in self.modes_ if k not in tied[1:]):
+            if len(zero := np.delete(present[k], items[k])):
+                names = some_items(zero, self.item_names_[k])
+                caution(
+                    f"{self.mode_names_[k]!r} has {len(zero)} item(s) of degree 0, "
+                    f"which are left unassigned: {names}."
+                )
+        inner = restricted(tensor, items)
+        known = self._known_counts(inner, counts, by_angle=True)
+        fit, chosen = best_degree_fit(inner, counts, known, tied, self._settings())
+        self.selections_ |= {f"count_{k}": s for k, s in chosen.items()}
+        self.rss_, self.n_iter_, self.converged_ = fit.rss, fit.n_iter, fit.converged
+        labels, self.degrees_ = list(fit.labels), list(fit.degrees)
+        for k, (z, theta) in enumerate(zip(fit.labels, fit.degrees, strict=True)):
+            if z is not None and theta is not None:
+                labels[k] = restore(z, items[k], tensor.shape[k], -1)
+                theta = restore(theta, items[k], tensor.shape[k], 0)
+                self.degrees_[k] = restore(theta, present[k], self.shape_[k], np.nan)
+        self._store_core(fit.core, present, labels)
         return labels
+
+    def reconstruct(self) -> Array:
+        """Return each cell's fitted value, with NaN for the items that had no data."""
+        fitted = super().reconstruct()
+        if self.degrees_ is None:
+            return fitted
+        pairs = zip(self.degrees_, self.shape_, strict=True)
+        degrees = [np.ones(length) if t is None else t for t, length in pairs]
+        scales = reduce(np.multiply.outer, degrees)
+        return np.where(scales == 0, 0, fitted * scales)

@@ -125,7 +125,7 @@ def level_ties(fused: Array, edges: Array, tolerance: float) -> Array:
 
 # %% ../../nbs/api/fuse/graph.ipynb #8d3ada10
 @kernel
-def _heaviest_load(surplus: Array, edges: Array, weights: Array) -> float:
+def _largest_flow(surplus: Array, edges: Array, weights: Array) -> float:
     """Peel the leaves off a forest, passing each one's surplus inwards."""
     degree = np.zeros(len(surplus), np.int64)
     last_arc = np.zeros(len(surplus), np.int64)  # the xor of the arcs that remain
@@ -159,4 +159,4 @@ def fusing_lam(values: Array, edges: Array, weights: Array) -> float:
     columns = values.reshape(n, -1)
     means = (members @ columns).reshape(n_parts, -1) / np.bincount(part)[:, None]
     surplus = np.ascontiguousarray(columns - means[part])
-    return _heaviest_load(surplus, edges[tree], weights[tree])
+    return _largest_flow(surplus, edges[tree], weights[tree])

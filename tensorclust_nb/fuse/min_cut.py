@@ -18,7 +18,9 @@ from .graph import adjacency, level_ties
 from ..tensor.threads import n_threads, thread_map
 
 # %% ../../nbs/api/fuse/min_cut.ipynb #b1998b15
-Network = tuple[Array, Array, Array, Array, Array]  # starts, stops, heads, twins, room
+Network = tuple[
+    Array, Array, Array, Array, Array
+]  # starts, stops, heads, reverse, capacity
 FAR = 2**30
 # A literal 0 as an argument would make Numba compile the callee a second time.
 ZERO: Any = np.int64(0)
@@ -27,7 +29,7 @@ ZERO: Any = np.int64(0)
 @kernel
 def _cut(network: Network, nodes: Array, height: Array) -> None:
     """Drop the arcs between the nodes that can reach a deficit and the others."""
-    starts, stops, heads, twins, room = network
+    starts, stops, heads, reverse, capacity = network
     for i in nodes:
         trapped = height[i] == FAR
         for slot in range(stops[i] - 1, starts[i] - 1, -1):
@@ -35,17 +37,17 @@ def _cut(network: Network, nodes: Array, height: Array) -> None:
                 stops[i] -= 1
                 last = stops[i]
                 if last != slot:
-                    heads[slot], room[slot] = heads[last], room[last]
-                    twins[slot] = twins[last]
-                    twins[twins[slot]] = slot
+                    heads[slot], capacity[slot] = heads[last], capacity[last]
+                    reverse[slot] = reverse[last]
+                    reverse[reverse[slot]] = slot
 
 # %% ../../nbs/api/fuse/min_cut.ipynb #b3f97f91
 @kernel
-def _measure(
+def _global_relabel(
     network: Network, nodes: Array, excess: Array, height: Array, queue: Array
 ) -> int:
     """Set the heights by a search from the deficits; return how many were reached."""
-    starts, stops, heads, twins, room = network
+    starts, stops, heads, reverse, capacity = network
     reached = 0
     for i in nodes:
         height[i] = FAR
@@ -59,7 +61,7 @@ def _measure(
         done += 1
         for slot in range(starts[i], stops[i]):
             j = heads[slot]
-            if height[j] == FAR and room[twins[slot]] > 0:
+            if height[j] == FAR and capacity[reverse[slot]] > 0:
                 height[j] = height[i] + 1
                 queue[reached] = j
                 reached += 1
@@ -69,7 +71,7 @@ def _measure(
 @kernel
 def _wave(network: Network, order: Array, excess: Array, height: Array) -> bool:
     """Push excess downhill once through `order`; return whether there was any."""
-    starts, stops, heads, twins, room = network
+    starts, stops, heads, reverse, capacity = network
     active = False
     for position in range(len(order) - 1, -1, -1):
         i = order[position]
@@ -78,15 +80,15 @@ def _wave(network: Network, order: Array, excess: Array, height: Array) -> bool:
             active = True
             lowest = FAR
             for slot in range(starts[i], stops[i]):
-                if room[slot] <= 0:
+                if capacity[slot] <= 0:
                     continue
                 j = heads[slot]
                 if height[j] >= height[i]:
                     lowest = min(lowest, height[j])
                     continue
-                amount = min(left, room[slot])
-                room[slot] -= amount
-                room[twins[slot]] += amount
+                amount = min(left, capacity[slot])
+                capacity[slot] -= amount
+                capacity[reverse[slot]] += amount
                 excess[j] += amount
                 left -= amount
                 if left == 0:
@@ -98,18 +100,20 @@ def _wave(network: Network, order: Array, excess: Array, height: Array) -> bool:
 
 # %% ../../nbs/api/fuse/min_cut.ipynb #87500ef1
 @kernel
-def _gather(network: Network, nodes: Array, excess: Array, rank: Array) -> None:
-    """Pass each node's imbalance to earlier neighbours, as far as there is room."""
-    starts, stops, heads, twins, room = network
+def _cancel_imbalances(
+    network: Network, nodes: Array, excess: Array, rank: Array
+) -> None:
+    """Pass each node's imbalance to earlier neighbours, up to the arcs' capacity."""
+    starts, stops, heads, reverse, capacity = network
     for position in range(len(nodes)):
         rank[nodes[position]] = position
     for position in range(len(nodes) - 1, 0, -1):
         i = nodes[position]
         for slot in range(starts[i], stops[i]):
             if rank[heads[slot]] < position:
-                amount = max(min(excess[i], room[slot]), -room[twins[slot]])
-                room[slot] -= amount
-                room[twins[slot]] += amount
+                amount = max(min(excess[i], capacity[slot]), -capacity[reverse[slot]])
+                capacity[slot] -= amount
+                capacity[reverse[slot]] += amount
                 excess[heads[slot]] += amount
                 excess[i] -= amount
                 if excess[i] == 0:
@@ -162,9 +166,9 @@ def _divide(network: Network, fused: Array, tolerance: float) -> None:
         level = offset + level / len(nodes)
         for i in nodes:
             fused[i] -= level
-        _gather(network, nodes, fused, height)
+        _cancel_imbalances(network, nodes, fused, height)
         while True:
-            reached = _measure(network, nodes, fused, height, queue)
+            reached = _global_relabel(network, nodes, fused, height, queue)
             if not _wave(network, queue[:reached], fused, height):
                 break
             _wave(network, queue[:reached], fused, height)
@@ -186,11 +190,11 @@ def _network(
     slots = np.empty_like(arcs)
     for slot in range(len(arcs)):
         slots[arcs[slot]] = slot
-    twins, room = np.empty_like(arcs), np.empty(len(arcs))
+    reverse, capacity = np.empty_like(arcs), np.empty(len(arcs))
     for slot in range(len(arcs)):
-        twins[slot] = slots[arcs[slot] ^ 1]
-        room[slot] = lam * weights[arcs[slot] >> 1]
-    return starts, starts[1:].copy(), heads, twins, room
+        reverse[slot] = slots[arcs[slot] ^ 1]
+        capacity[slot] = lam * weights[arcs[slot] >> 1]
+    return starts, starts[1:].copy(), heads, reverse, capacity
 
 # %% ../../nbs/api/fuse/min_cut.ipynb #6b0e3531
 RENUMBER_FROM = 8000  # nodes
@@ -204,9 +208,9 @@ def _local_order(edges: Array, n_nodes: int) -> Array:
 # %% ../../nbs/api/fuse/min_cut.ipynb #411ce165
 @kernel
 def _divide_each(network: Network, columns: Array, tolerances: Array) -> None:
-    starts, stops, heads, twins, room = network
+    starts, stops, heads, reverse, capacity = network
     for c in range(len(columns)):
-        copy = (starts, stops.copy(), heads.copy(), twins.copy(), room.copy())
+        copy = (starts, stops.copy(), heads.copy(), reverse.copy(), capacity.copy())
         _divide(copy, columns[c], tolerances[c])
 
 

@@ -18,7 +18,7 @@ N_TREES = 4
 
 
 @kernel
-def _offer(found: Array, squares: Array, i: int, j: int, square: float) -> None:
+def _insert(found: Array, squares: Array, i: int, j: int, square: float) -> None:
     for slot in range(found.shape[1]):
         if found[i, slot] == j:
             return
@@ -50,9 +50,9 @@ def _search_leaves(
                     total[b] += (block[column, b] - own) ** 2
             for b in range(a):
                 if total[b] < squares[items[a], -1]:
-                    _offer(found, squares, items[a], items[b], total[b])
+                    _insert(found, squares, items[a], items[b], total[b])
                 if total[b] < squares[items[b], -1]:
-                    _offer(found, squares, items[b], items[a], total[b])
+                    _insert(found, squares, items[b], items[a], total[b])
 
 # %% ../../nbs/api/graphs/neighbours.ipynb #538451c4
 @kernel
@@ -86,7 +86,7 @@ def _grow_tree(rows: Array, k: int, rng: np.random.Generator) -> tuple[Array, Ar
 
 # %% ../../nbs/api/graphs/neighbours.ipynb #42df3ac0
 @kernel
-def _ask_neighbours(rows: Array, found: Array, squares: Array) -> None:
+def _neighbour_descent(rows: Array, found: Array, squares: Array) -> None:
     known = found.copy()
     for i in range(len(rows)):
         for via in known[i]:
@@ -97,9 +97,9 @@ def _ask_neighbours(rows: Array, found: Array, squares: Array) -> None:
                 for column in range(rows.shape[1]):
                     square += (rows[i, column] - rows[j, column]) ** 2
                 if square < squares[i, -1]:
-                    _offer(found, squares, i, j, square)
+                    _insert(found, squares, i, j, square)
                 if square < squares[j, -1]:
-                    _offer(found, squares, j, i, square)
+                    _insert(found, squares, j, i, square)
 
 # %% ../../nbs/api/graphs/neighbours.ipynb #09a1ecbf
 def nearest(rows: Array, k: int) -> tuple[Array, Array]:
@@ -117,5 +117,5 @@ def nearest(rows: Array, k: int) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     for _ in range(N_TREES):
         _search_leaves(rows, *_grow_tree(rows, k, rng), found, squares)
-    _ask_neighbours(rows, found, squares)
+    _neighbour_descent(rows, found, squares)
     return found, squares

@@ -259,7 +259,9 @@ def _check_needed(key: list[Column], sure: list[Column]) -> None:
             )
 
 
-def _around(sure: list[Column], columns: list[Column], held: list[Column]) -> Layout:
+def _layout_given_modes(
+    sure: list[Column], columns: list[Column], held: list[Column]
+) -> Layout:
     kept = [c for c in columns if c in sure or not _is_serial(c, c is columns[0])]
     if sum(c in sure or not c.is_numeric for c in kept) > 1:
         columns = kept
@@ -332,7 +334,7 @@ def choose_layout(
     usable = {*_candidates(columns), *sure}
     if modes is None and sure and layout == "auto" and not set(sure) & set(held):
         rest = [c for c in columns if c in usable and c not in held]
-        if (found := _around(list(sure), rest, held)).values:
+        if (found := _layout_given_modes(list(sure), rest, held)).values:
             _check_needed(found.modes, list(sure))
         return found
     keys += [c for c in sure if c not in keys and modes is not None]

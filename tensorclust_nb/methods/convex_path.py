@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['N_NEIGHBOURS', 'LEAST_WEIGHT', 'GAMMA_RATIO', 'denoised_slices', 'bridged_knn', 'weighted_problem', 'PathPoint',
-           'convex_path', 'extended_bic', 'cut_path']
+           'convex_path', 'extended_bic', 'choose_point', 'cut_path']
 
 # %% ../../nbs/api/methods/convex_path.ipynb #e9e54d88
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,19 +12,19 @@ from dataclasses import dataclass, replace
 from math import log, prod
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from ..clustering.kmeans import kmeans
 from ..clustering.labels import group_means, renumber
-from ..contracts import Array, Graph
+from ..contracts import Array, Graph, Selection
 from ..cp.noise import NoiseScale
+from ..graphs.builders import components
 from ..graphs.neighbours import nearest
 from .convex_solver import ConvexProblem, fold, solve
 from .hosvd import HOSVD
 from .rounding import without_rounding
 from ..tensor.algebra import unfold
+from ..tensor.input.convert import as_tensor
 
 # %% ../../nbs/api/methods/convex_path.ipynb #26bfee58
 def denoised_slices(cells: Array) -> list[Array]:
@@ -40,12 +40,10 @@ LEAST_WEIGHT = 0.05  # The weight at three times the median squared length.
 
 def _bridges(points: Array, edges: Array) -> Iterator[tuple[int, int]]:
     """Yield the links by which Prim's algorithm joins the pieces of a graph."""
-    n = len(points)
-    links = coo_array((np.ones(len(edges)), tuple(edges.T)), (n, n))
-    n_pieces, pieces = connected_components(links, directed=False)
+    n, pieces = len(points), components(edges, len(points))
     closest, source, newest = np.full(n, np.inf), np.zeros(n, np.int64), 0
     outside = np.ones(n, bool)
-    for _ in range(n_pieces - 1):
+    for _ in range(pieces.max()):
         joined = np.flatnonzero(pieces == pieces[newest])
         outside[joined] = False
         found, lengths = pairwise_distances_argmin_min(points, points[joined])
@@ -113,7 +111,7 @@ def _first_gamma(problem: ConvexProblem) -> float:
     return float(min(needs, default=1.0)) / (len(problem.graphs) + 1)
 
 
-def _rising(
+def _solutions(
     problem: ConvexProblem, tol: float, max_iter: int, gamma: float | None
 ) -> Iterator[PathPoint]:
     gamma = _first_gamma(problem) if gamma is None else gamma
@@ -139,12 +137,12 @@ def convex_path(
     """Yield the solutions from `gamma` upwards. The first is of the whole problem."""
     (mode, *more), shape = problem.graphs, problem.cells.shape
     if more or shape[mode] ** 2 >= prod(shape):
-        yield from _rising(problem, tol, max_iter, gamma)
+        yield from _solutions(problem, tol, max_iter, gamma)
         return
     rows = unfold(problem.cells, mode)
     basis = np.linalg.qr(rows.T).Q
     narrow = ConvexProblem(rows @ basis, {0: problem.graphs[mode]})
-    for point in _rising(narrow, tol, max_iter, gamma):
+    for point in _solutions(narrow, tol, max_iter, gamma):
         core, means = (
             fold(a @ basis.T, mode, shape) for a in (point.core, point.means)
         )
@@ -160,6 +158,28 @@ def extended_bic(
         return np.inf
     labels = sum(noise.shape[k] * log(counts[k]) for k in grouped)
     return n * log(max(rss, noise.floor) / n) + 2 * n_blocks * log(n) + labels
+
+# %% ../../nbs/api/methods/convex_path.ipynb #fd37fe0b
+def choose_point(
+    path: list[PathPoint], cells: Array, searched: Iterable[int]
+) -> tuple[PathPoint, dict[str, Selection]]:
+    """Return the best point, and the curves for γ and for the `searched` modes."""
+    noise = NoiseScale.of(as_tensor(cells))
+    gaps, name = noise.n_observed < cells.size, "extended BIC"
+    residuals = [p.residual(cells, p.means) if gaps else p.within for p in path]
+    pairs = zip(residuals, path, strict=True)
+    scores = np.array(
+        [extended_bic(rss, p.core.shape, p.labels, noise) for rss, p in pairs]
+    )
+    best, valid = path[scores.argmin()], np.isfinite(scores)
+    lams = np.array([point.gamma for point in path])
+    curves = {"lam": Selection(best.gamma, lams[valid], scores[valid], name)}
+    for mode in searched:
+        sizes = np.array([point.core.shape[mode] for point in path])
+        seen = np.unique(sizes[valid])
+        lowest = np.array([scores[sizes == size].min() for size in seen])
+        curves[f"count_{mode}"] = Selection(best.core.shape[mode], seen, lowest, name)
+    return best, curves
 
 # %% ../../nbs/api/methods/convex_path.ipynb #b16f35b0
 def cut_path(steps: Sequence[Array], points: Array, count: int, seed: int) -> Array:

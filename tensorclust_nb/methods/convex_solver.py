@@ -13,10 +13,11 @@ from itertools import count
 
 import numpy as np
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from .._jit import kernel
 from ..contracts import Array, Graph
+from ..fuse.graph import clean_graph
+from ..graphs.builders import components
 from ..tensor.algebra import unfold
 
 # %% ../../nbs/api/methods/convex_solver.ipynb #84b167e3
@@ -87,19 +88,9 @@ class ModeGraph:
         rows = np.ascontiguousarray(unfold(array, mode))
         return _edge_lengths(rows, self.edges, self.scales)
 
-    def components(self, fused: Array) -> Array:
-        """Label the sets of items that the fused edges connect."""
-        n, ends = len(self.sizes), tuple(self.edges[fused].T)
-        links = coo_array((np.ones(fused.sum()), ends), (n, n))
-        return connected_components(links, directed=False)[1].astype(np.int64)
-
     def merged(self, labels: Array) -> "ModeGraph":
         """Make each group one item. Parallel edges add their weights."""
-        ends = np.sort(labels[self.edges], axis=1)
-        across, n = ends[:, 0] != ends[:, 1], labels.max() + 1
-        keys, which = np.unique(ends[across] @ [n, 1], return_inverse=True)
-        weights = np.bincount(which, self.weights[across], len(keys))
-        edges = np.column_stack(np.divmod(keys, n))
+        edges, weights = clean_graph(labels[self.edges], self.weights, labels.max() + 1)
         return ModeGraph(edges, weights, np.bincount(labels, self.sizes))
 
 # %% ../../nbs/api/methods/convex_solver.ipynb #ce8322b9
@@ -174,7 +165,10 @@ def _certify(
     fused: Mapping[int, Array],
     n_iter: int,
 ) -> ConvexFit:
-    labels = {k: graph.components(fused[k]) for k, graph in problem.graphs.items()}
+    labels = {
+        k: components(g.edges[fused[k]], len(g.sizes))
+        for k, g in problem.graphs.items()
+    }
     merged, values = problem.merged(labels), problem.pool(estimate, labels)
     total = _squares(problem.cells)
     rss = max(total - _squares(merged.cells), 0) + _squares(merged.cells - values)

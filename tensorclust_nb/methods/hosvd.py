@@ -12,19 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..contracts import Array
+from ..cp.compress import leading_vectors
 from ..tensor.algebra import project_array, unfold
 
 # %% ../../nbs/api/methods/hosvd.ipynb #af7f5d03
 EDGE_MARGIN = 1.1  # The largest value of noise strays a few percent past its edge.
 ROUNDING = 1e-14  # No value is known better than this share of their sum.
-
-
-def _spectrum(rows: Array) -> tuple[Array, Array]:
-    """Return a matrix's squared singular values and left vectors, largest first."""
-    tall = len(rows) > rows.shape[1]
-    values, vectors = np.linalg.eigh(rows.T @ rows if tall else rows @ rows.T)
-    values, vectors = values[::-1], vectors[:, ::-1]
-    return values, np.linalg.qr(rows @ vectors)[0] if tall else vectors
 
 
 @dataclass(frozen=True)
@@ -39,10 +32,10 @@ class HOSVD:
     @classmethod
     def of(cls, cells: Array) -> "HOSVD":
         """Decompose an array that has no gaps."""
-        spectra = [_spectrum(unfold(cells, k)) for k in range(cells.ndim)]
-        sides = [
-            (values, len(values), cells.size / len(values)) for values, _ in spectra
+        spectra = [
+            leading_vectors(unfold(cells, k), n) for k, n in enumerate(cells.shape)
         ]
+        sides = [(v, len(v), cells.size / len(v)) for _, v in spectra]
         variance = min(
             max(np.median(v), ROUNDING * v.sum()) / (q - p / 3) for v, p, q in sides
         )
@@ -50,7 +43,7 @@ class HOSVD:
             int(np.sum(v > EDGE_MARGIN * variance * (p**0.5 + q**0.5) ** 2))
             for v, p, q in sides
         ]
-        return cls(cells, [vectors for _, vectors in spectra], ranks, float(variance))
+        return cls(cells, [vectors for vectors, _ in spectra], ranks, float(variance))
 
     def bases(self, ranks: Sequence[int]) -> list[Array]:
         """Return each mode's leading vectors, as many as it has up to its rank."""

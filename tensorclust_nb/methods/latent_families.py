@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LEAST_VARIANCE', 'LEAST_RATE', 'CELLS_INSPECTED', 'Totals', 'Densities', 'Family', 'Gaussian', 'FullGaussian',
-           'Bernoulli', 'Poisson', 'families_that_fit']
+           'Bernoulli', 'Poisson', 'families_that_fit', 'choose_family', 'block_parameters']
 
 # %% ../../nbs/api/methods/latent_families.ipynb #c325e1a5
 from abc import ABC, abstractmethod
@@ -15,7 +15,7 @@ from math import log, pi
 import numpy as np
 from scipy.special import xlogy
 
-from ..contracts import Array
+from ..contracts import Array, one_of
 from ..cp.compress import fit_within
 from ..cp.noise import NoiseScale
 from ..tensor.input.convert import as_tensor, loaded
@@ -257,3 +257,35 @@ def families_that_fit(tensor: Tensor) -> list[str]:
         return ["gaussian"]
     counts = ["poisson", "gaussian"]
     return ["bernoulli", *counts] if moments[0].maxima.max() <= 1 else counts
+
+# %% ../../nbs/api/methods/latent_families.ipynb #29144319
+def choose_family(
+    tensor: Tensor, family: str, covariance: str
+) -> tuple[str, type[Family]]:
+    """Return the name and the class of the family that is asked for, or "auto"."""
+    kinds = {"gaussian": Gaussian, "bernoulli": Bernoulli, "poisson": Poisson}
+    one_of("family", family, ("auto", *kinds))
+    if one_of("covariance", covariance, ("spherical", "full")) == "full":
+        if family not in ("auto", "gaussian"):
+            raise ValueError(f"covariance='full' is not for family={family!r}.")
+        if tensor.observed is not None:
+            raise ValueError(
+                "covariance='full' cannot handle missing cells; 'spherical' can."
+            )
+        return "gaussian", FullGaussian
+    possible = families_that_fit(tensor)
+    if (name := possible[0] if family == "auto" else family) not in possible:
+        needs = "zeros and ones" if family == "bernoulli" else "whole numbers from 0"
+        raise ValueError(f"family={family!r} needs {needs}, and X has other values.")
+    return name, kinds[name]
+
+# %% ../../nbs/api/methods/latent_families.ipynb #16cc6728
+def block_parameters(
+    family: Family, tensor: Tensor, z: Array, w: Array
+) -> tuple[Array, Array | None]:
+    """Return the blocks' means in `tensor`, which is not centred, and covariances."""
+    plain = (Poisson if isinstance(family, Poisson) else Gaussian)(tensor, family.modes)
+    means = plain.totals(0, w).pooled(z).means
+    if isinstance(family, FullGaussian):
+        return means, family.covariances(family.totals(0, w).pooled(z))
+    return means, None

@@ -9,9 +9,8 @@ __all__ = ['fused_lasso', 'fused_lasso_path']
 from numpy.typing import ArrayLike
 
 from ..contracts import Array, FuseSolver, real_number
-from ..fuse.dual_path import whole_path
+from ..fuse.dual_path import FusedPath, whole_path
 from ..fuse.graph import clean_graph, real_vector
-from ..fuse.path import FusedPath
 from .registry import fuse_solver
 
 # %% ../../nbs/api/plugins/fused_lasso.ipynb #8748b185

@@ -112,9 +112,7 @@ def _is_networkx(value: Any) -> bool:
     )
 
 # %% ../../nbs/api/plugins/registry.ipynb #d06a1369
-def weight_graph(
-    spec: Any, argument: str = "weight_graph", names: Any = None
-) -> WeightGraph:
+def weight_graph(spec: Any, names: Any = None) -> WeightGraph:
     """Return the checked graph builder for a name, a callable or a NetworkX graph.
 
     `names` are the items' names, one per row, which a NetworkX graph may use as nodes.
@@ -131,11 +129,11 @@ def weight_graph(
         try:
             return accept(spec, rows)
         except ValueError as error:
-            raise ValueError(f"{argument} does not fit the items: {error}") from error
+            raise ValueError(f"weight_graph does not fit the items: {error}") from error
 
     if _is_networkx(spec):
         return given
-    function = _look_up(spec, offered("weight_graphs"), argument)
+    function = _look_up(spec, offered("weight_graphs"), "weight_graph")
     return _guarded("weight graph", spec, function, accept)
 
 # %% ../../nbs/api/plugins/registry.ipynb #9bc0e549

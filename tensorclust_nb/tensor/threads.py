@@ -103,7 +103,7 @@ def thread_limit(n_jobs: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 # %% ../../nbs/api/tensor/threads.ipynb #3c55b4c1
-def _take_back(func: Callable[[T], R], pending: deque[tuple[T, Future[R]]]) -> bool:
+def _steal(func: Callable[[T], R], pending: deque[tuple[T, Future[R]]]) -> bool:
     """Do the first item that is still waiting; return whether there was one."""
     for place, (item, future) in enumerate(pending):
         if future.cancel():
@@ -132,7 +132,7 @@ def thread_imap(func: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 while waiting and len(pending) <= 2 * count:
                     item = waiting.popleft()
                     pending.append((item, _pool(count - 1).submit(func, item)))
-                if pending[0][1].done() or not _take_back(func, pending):
+                if pending[0][1].done() or not _steal(func, pending):
                     yield pending.popleft()[1].result()
         finally:
             for _, future in pending:

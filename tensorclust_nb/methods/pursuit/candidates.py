@@ -71,7 +71,7 @@ def _starts(tensor: Tensor, model: Terms, grams: dict[int, Array]) -> list[Array
     return starts
 
 # %% ../../../nbs/api/methods/pursuit/candidates.ipynb #a5e37650
-class _Climb:
+class _Candidates:
     """Several candidate terms, with the gain and the change of level of each."""
 
     def __init__(self, tensor: Tensor, model: Terms, columns: list[Array]) -> None:
@@ -127,11 +127,11 @@ def best_candidate(
 
     `grams` keeps the tensor's Gram matrices between calls.
     """
-    climb = _Climb(tensor, model, _starts(tensor, model, grams))
+    trials = _Candidates(tensor, model, _starts(tensor, model, grams))
     levels = entry_levels(tensor.shape, alpha)
-    climb.run(np.minimum(levels, 1), 10, 2)
-    climb.run(np.minimum(levels, 2), 10, 2)
-    climb.run(levels, 30, 0.5)
-    left = np.maximum(model.rss - climb.gains, model.floor)
-    best = np.argmin(model.freedom * np.log(left) + 2 * log_choices(climb.columns))
-    return [columns[:, [best]] for columns in climb.columns]
+    trials.run(np.minimum(levels, 1), 10, 2)
+    trials.run(np.minimum(levels, 2), 10, 2)
+    trials.run(levels, 30, 0.5)
+    left = np.maximum(model.rss - trials.gains, model.floor)
+    best = np.argmin(model.freedom * np.log(left) + 2 * log_choices(trials.columns))
+    return [columns[:, [best]] for columns in trials.columns]

@@ -29,13 +29,13 @@ from tensorclust_nb.methods.pursuit.terms import (
     weighted,
     with_blocks,
 )
-from .untangle import split_by_level, unmixed
+from .unmixing import split_by_level, unmixed
 from ...msc.background import centred, is_constant, stands_on_background
 from ...msc.doubts import variances_differ
 from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/methods/pursuit/search.ipynb #02183ad4
-def _is_real(gain: float, length: int, model: Terms) -> bool:
+def _is_significant(gain: float, length: int, model: Terms) -> bool:
     """Tell whether a mode's offsets explain more than noise would."""
     return gain > max(special.chdtri(length - 1, 1e-3) * model.variance, model.floor)
 
@@ -48,7 +48,7 @@ def _with_offsets(tensor: Tensor, model: Terms) -> Terms | None:
             continue
         sums = residual_sums(tensor, model, mode)
         means = sums / np.maximum(tensor.moments[mode].counts, 1)
-        if _is_real(float(sums @ means), length, model):
+        if _is_significant(float(sums @ means), length, model):
             terms.append(constant_term(tensor))
             terms[-1][mode] = normalised(means[:, None])
             modes.append(mode)
@@ -59,7 +59,7 @@ def _with_offsets(tensor: Tensor, model: Terms) -> Terms | None:
     return weighted(tensor, factors, [*model.offset_modes, *modes])
 
 
-def _beats(offsets: Terms, grown: Terms) -> bool:
+def _offsets_fit_better(offsets: Terms, grown: Terms) -> bool:
     """Weigh new offsets, at 2 per slice, against the newest block of `grown`."""
     ratio = max(offsets.rss, offsets.floor) / max(grown.rss, grown.floor)
     loadings = sum(np.count_nonzero(factor[:, -1]) for factor in grown.blocks)
@@ -68,7 +68,7 @@ def _beats(offsets: Terms, grown: Terms) -> bool:
     return bool(grown.freedom * log(ratio) + spent <= price)
 
 # %% ../../../nbs/api/methods/pursuit/search.ipynb #b8c52903
-def _settled(tensor: Tensor, model: Terms, alpha: float) -> Terms:
+def _refit_and_prune(tensor: Tensor, model: Terms, alpha: float) -> Terms:
     """Refit, unmix and prune."""
     while True:
         model = unmixed(tensor, refitted(tensor, model, alpha), alpha)
@@ -91,13 +91,13 @@ def _pursue(
         grown = with_blocks(tensor, model, joined(model.blocks, candidate))
         passes = significance(tensor, grown)[1][-1] <= log(alpha)
         offsets = _with_offsets(tensor, model) if slice_offsets else None
-        if offsets is not None and (not passes or _beats(offsets, grown)):
-            model = _settled(tensor, offsets, alpha)
+        if offsets is not None and (not passes or _offsets_fit_better(offsets, grown)):
+            model = _refit_and_prune(tensor, offsets, alpha)
             continue
         full = bool(passes) and model.n_blocks >= limit
         if full or not passes:
             break
-        grown = _settled(tensor, grown, alpha)
+        grown = _refit_and_prune(tensor, grown, alpha)
         if cost(grown) > cost(model) - 1:
             break
         model = grown

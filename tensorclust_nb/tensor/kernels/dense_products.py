@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from ..._jit import kernel
 from ...contracts import Array
-from .register_blocks import add_slabs, plan_patches
+from .register_blocks import add_slabs, plan_panels
 from tensorclust_nb.tensor.kernels.simd import (
     VECTOR_BYTES,
     load,
@@ -84,7 +84,7 @@ def contract(tile: Array, factors: Sequence[Array | None]) -> Array:
     if not (rank and tile.size):
         return np.zeros((*shape[:-1], rank), tile.dtype)
     strides = tuple(stride // tile.itemsize for stride in tile.strides)
-    plan, axes = plan_patches(tile.shape, strides, kept)
+    plan, axes = plan_panels(tile.shape, strides, kept)
     axis, thickness, count = _slabs(plan, prod(shape))
     outs = np.empty((1 if plan[axis, 4] < 0 else count, prod(shape)), tile.dtype)
     work = (_span(tile), plan, axes, stack, outs, (axis, thickness))

@@ -20,9 +20,9 @@ from ..interface import Columns, SliceSpectra
 from ..kernels.spectra import slice_spectra
 from .streamed import StreamedTensor
 from ..tiling.cell_transforms import gaps_as_zero
-from ..tiling.map_reduce import Job
-from ..tiling.tile_products import finish, halves
-from ..tiling.tiled import prepare
+from ..tiling.map_reduce import MapReduce
+from ..tiling.tile_products import finish_product, split_modes
+from ..tiling.tiled import transformed
 
 # %% ../../../nbs/api/tensor/kinds/dense.ipynb #f64d7981
 SMALL = 2**21  # Up to this many cells, a copy is cheaper than repeating the work.
@@ -35,9 +35,9 @@ class DenseTensor(StreamedTensor):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.size <= SMALL and not self._is_plain():
+        if self.size <= SMALL and not self._tiles_are_views():
             self.array = self._cells()
-            self.chain, self.indices = (), [None] * self.ndim
+            self.transforms, self.indices = (), [None] * self.ndim
         if self.size <= _ONE_TILE:
             # At this size float32 saves no time, and would cost digits in residuals.
             self.array = np.asarray(self.array, np.float64)
@@ -45,8 +45,10 @@ class DenseTensor(StreamedTensor):
     def _cells(self) -> Array:
         """Work out every cell, with NaN where it is missing."""
         stored = tuple(slice(0, n) for n in self.array.shape)
-        window = tuple(slice(0, n) for n in self.shape)
-        return prepare(self._read(stored, self.indices), window, self.chain, False)
+        region = tuple(slice(0, n) for n in self.shape)
+        return transformed(
+            self._read(stored, self.indices), region, self.transforms, False
+        )
 
     @cached_property
     def _gapless(self) -> Self:
@@ -55,30 +57,30 @@ class DenseTensor(StreamedTensor):
     @cached_property
     def _as_matrix(self) -> tuple[Array, int]:
         """Fold the cells into the squarest matrix; say how many modes are its rows."""
-        cut = len(halves(self.shape, range(self.ndim))[0])
+        cut = len(split_modes(self.shape, range(self.ndim))[0])
         cells = (self._gapless if self._has_gaps() else self).array
         return cells.reshape(prod(self.shape[:cut]), -1), cut
 
-    def _in_one_piece(self, job: Job) -> bool:
+    def _in_one_piece(self, op: MapReduce) -> bool:
         if self.size <= _ONE_TILE:
-            return not (job.sees_gaps or self._has_gaps())
-        is_lean = 12 * job.scratch <= self.size
-        return is_lean and self._is_plain() and not self._has_gaps()
+            return not (op.sees_gaps or self._has_gaps())
+        is_lean = 12 * op.scratch <= self.size
+        return is_lean and self._tiles_are_views() and not self._has_gaps()
 
-    def _gather(self, job: Job) -> list[Array]:
-        if self.size <= SMALL and self._zero_gaps(job):
-            return self._gapless._gather(job)
-        if not self._in_one_piece(job):
-            return super()._gather(job)
-        pieces = job.func(self.array, job.tables)
+    def _run(self, op: MapReduce) -> list[Array]:
+        if self.size <= SMALL and self._zero_gaps(op):
+            return self._gapless._run(op)
+        if not self._in_one_piece(op):
+            return super()._run(op)
+        pieces = op.func(self.array, op.tables)
         return [np.array(piece, np.float64, order="C") for piece in pieces]
 
-    def _partial(self, job: Job) -> Array:
+    def _partial(self, op: MapReduce) -> Array:
         if self.size <= SMALL and self._has_gaps():
-            return self._gapless._partial(job)
-        if self._in_one_piece(job):
-            return job.func(self.array, job.tables)[0]
-        return super()._partial(job)
+            return self._gapless._partial(op)
+        if self._in_one_piece(op):
+            return op.func(self.array, op.tables)[0]
+        return super()._partial(op)
 
     def sweep(
         self, factors: Sequence[Array], update: Callable[[int, Array], Array]
@@ -91,14 +93,14 @@ class DenseTensor(StreamedTensor):
             shared = rows @ khatri_rao([factors[k] for k in others])
             shared = shared.reshape(*(self.shape[k] for k in group), -1)
             for place, mode in enumerate(group):
-                product = finish(shared, [factors[k] for k in group], place)
+                product = finish_product(shared, [factors[k] for k in group], place)
                 factors[mode] = update(mode, product)
         return factors
 
     def slice_spectra(
         self, mode: int, n_pairs: int = 1, columns: Columns = "centred"
     ) -> SliceSpectra:
-        if self._is_plain() and not self._has_gaps():
+        if self._tiles_are_views() and not self._has_gaps():
             return slice_spectra(self.array, mode, n_pairs, columns)
         return super().slice_spectra(mode, n_pairs, columns)
 

@@ -20,10 +20,14 @@ from array_api_compat import device, is_torch_array
 
 from ...contracts import Array
 from .streamed import as_floats, library_of, refuse_to_load
-from ..tiling.cell_transforms import beside, namespace, to_host
-from ..tiling.map_reduce import Job, Piece
-from ..tiling.tiled import TiledTensor, prepare
-from ..tiling.tiles import Window, cut, visits
+from tensorclust_nb.tensor.tiling.cell_transforms import (
+    namespace,
+    on_device,
+    to_host,
+)
+from ..tiling.map_reduce import MapReduce, Piece
+from ..tiling.tiled import TiledTensor, transformed
+from ..tiling.tiles import Region, cut, kept_regions
 
 # %% ../../../nbs/api/tensor/kinds/device.ipynb #1720eab6
 def _working_on(array: Any) -> AbstractContextManager[Any]:
@@ -40,8 +44,8 @@ def _rounds_products(array: Any) -> bool:
             if import_module("torch").get_float32_matmul_precision() != "highest":
                 return True
     xp, side = namespace(array), 128  # Smaller products may skip the matrix units.
-    cells = beside(array, np.full((side, side), 1 + 2.0**-22), xp.float32)
-    return bool(xp.any(cells @ beside(cells, np.eye(side)) != cells))
+    cells = on_device(array, np.full((side, side), 1 + 2.0**-22), xp.float32)
+    return bool(xp.any(cells @ on_device(cells, np.eye(side)) != cells))
 
 
 def _has_float64(array: Any) -> bool:
@@ -76,40 +80,40 @@ class DeviceTensor(TiledTensor):
             xp.float32 if is_narrow and not _rounds_products(self.array) else xp.float64
         )
 
-    def _windows(self, job: Job) -> list[Window]:
+    def _regions(self, op: MapReduce) -> list[Region]:
         shape = tuple(self.array.shape)
-        copies = self.chain or job.whole or job.sees_gaps or self._has_gaps()
+        copies = self.transforms or op.whole or op.sees_gaps or self._has_gaps()
         is_stored = self.array.dtype == self._float and _is_contiguous(self.array)
         is_view = is_stored and not copies and self.shape == shape
         # A product of the whole must not need a second tensor's room.
-        is_lean = job.scratch <= max(_COPY_CELLS, self.size // 16)
+        is_lean = op.scratch <= max(_COPY_CELLS, self.size // 16)
         cells = _VIEW_CELLS if is_view and is_lean else _COPY_CELLS
         order = tuple(range(self.ndim))
-        in_slabs = not job.whole and prod(shape[1:]) <= cells
-        return cut(shape, cells, order, order[1:] if in_slabs else job.whole)
+        in_slabs = not op.whole and prod(shape[1:]) <= cells
+        return cut(shape, cells, order, order[1:] if in_slabs else op.whole)
 
-    def _pieces(self, job: Job) -> Iterator[Piece]:
-        xp, zero_gaps = namespace(self.array), self._zero_gaps(job)
-        on_host = bool(job.whole or job.merge) and not _has_float64(self.array)
-        for stored, window, picks in visits(self._windows(job), self.indices):
+    def _pieces(self, op: MapReduce) -> Iterator[Piece]:
+        xp, zero_gaps = namespace(self.array), self._zero_gaps(op)
+        on_host = bool(op.whole or op.merge) and not _has_float64(self.array)
+        for stored, region, picks in kept_regions(self._regions(op), self.indices):
             tile = self.array[stored]
             for mode, kept in enumerate(picks):
                 if kept is not None:
-                    tile = xp.take(tile, beside(tile, kept, xp.int32), axis=mode)
+                    tile = xp.take(tile, on_device(tile, kept, xp.int32), axis=mode)
             tile = xp.astype(tile, self._float, copy=False)
-            tile = prepare(tile, window, self.chain, zero_gaps)
-            yield from job(to_host(tile) if on_host else tile, window)
+            tile = transformed(tile, region, self.transforms, zero_gaps)
+            yield from op(to_host(tile) if on_host else tile, region)
 
-    def _gather(self, job: Job) -> list[Array]:
+    def _run(self, op: MapReduce) -> list[Array]:
         with _working_on(self.array):
-            pieces = ((place, to_host(piece)) for place, piece in self._pieces(job))
-            return job.assemble(self.shape, pieces)
+            pieces = ((place, to_host(piece)) for place, piece in self._pieces(op))
+            return op.assemble(self.shape, pieces)
 
-    def _partial(self, job: Job) -> Any:
+    def _partial(self, op: MapReduce) -> Any:
         """Add up a sweep's partial array on the device, where it is used."""
         xp, total = namespace(self.array), None
-        for (_, bounds), piece in self._pieces(job):
-            shape = (*(self.shape[k] for k in job.kept[0]), piece.shape[-1])
+        for (_, bounds), piece in self._pieces(op):
+            shape = (*(self.shape[k] for k in op.kept[0]), piece.shape[-1])
             if total is None and piece.shape == shape:
                 total = piece
                 continue

@@ -16,30 +16,30 @@ import numpy as np
 from ...contracts import Array
 from .streamed import as_floats, refuse_to_load
 from ..threads import thread_limit
-from ..tiling.cell_transforms import Step
-from ..tiling.map_reduce import Job, Piece
-from ..tiling.tiled import HostTensor, work_on
+from ..tiling.cell_transforms import Transform
+from ..tiling.map_reduce import MapReduce, Piece
+from ..tiling.tiled import HostTensor, map_tile
 
 # %% ../../../nbs/api/tensor/kinds/distributed.ipynb #3ddaa77d
 _FAN_IN = 8
 
 
-def _work(
-    task: tuple[Job, Sequence[Step], bool], chunk: Any, bounds: Sequence[Any]
+def _map_chunk(
+    shared: tuple[MapReduce, Sequence[Transform], bool], chunk: Any, bounds: Any
 ) -> list[Piece]:
-    job, chain, zero_gaps = task
-    window = tuple(slice(*ends) for ends in bounds)
+    op, transforms, zero_gaps = shared
+    region = tuple(slice(*ends) for ends in bounds)
     with thread_limit(1):  # Dask owns the worker's cores.
-        pieces = work_on(as_floats(chunk), window, chain, zero_gaps, job)
+        pieces = map_tile(as_floats(chunk), region, transforms, zero_gaps, op)
     # A view would keep a larger array alive.
     return [(place, np.array(piece)) for place, piece in pieces]
 
 
-def _merge(task: tuple[Job, Any, Any], *lists: list[Piece]) -> list[Piece]:
+def _reduce(shared: tuple[MapReduce, Any, Any], *lists: list[Piece]) -> list[Piece]:
     merged: dict[Any, Array] = {}
     for place, piece in (item for pieces in lists for item in pieces):
         merged[place] = (
-            task[0].combine(merged[place], piece) if place in merged else piece
+            shared[0].combine(merged[place], piece) if place in merged else piece
         )
     return list(merged.items())
 
@@ -48,31 +48,31 @@ def _merge(task: tuple[Job, Any, Any], *lists: list[Piece]) -> list[Piece]:
 class DaskTensor(HostTensor):
     """A Dask array of NumPy chunks, computed by the scheduler in force."""
 
-    def _chunked_for(self, job: Job) -> Any:
+    def _chunked_for(self, op: MapReduce) -> Any:
         array = self.array
         for mode, kept in enumerate(self.indices):
             array = array if kept is None else array[(slice(None),) * mode + (kept,)]
-        if all(array.numblocks[k] == 1 for k in job.whole):
+        if all(array.numblocks[k] == 1 for k in op.whole):
             return array
-        sides = {k: -1 if k in job.whole else "auto" for k in range(self.ndim)}
+        sides = {k: -1 if k in op.whole else "auto" for k in range(self.ndim)}
         return array.rechunk(sides, block_size_limit=2**25)
 
-    def _gather(self, job: Job) -> list[Array]:
+    def _run(self, op: MapReduce) -> list[Array]:
         from dask.delayed import delayed
 
-        array = self._chunked_for(job)
+        array = self._chunked_for(op)
         # One node of the graph holds the factors, so a worker receives them once.
-        task = delayed((job, self.chain, self._zero_gaps(job)), traverse=False)
+        shared = delayed((op, self.transforms, self._zero_gaps(op)), traverse=False)
         grid = product(*(pairwise(accumulate(s, initial=0)) for s in array.chunks))
         level = [
-            delayed(_work)(task, chunk, bounds)
+            delayed(_map_chunk)(shared, chunk, bounds)
             for chunk, bounds in zip(array.to_delayed().ravel(), grid, strict=True)
             if all(stop > start for start, stop in bounds)
         ]
         while len(level) > 1:
             starts = range(0, len(level), _FAN_IN)
-            level = [delayed(_merge)(task, *level[i : i + _FAN_IN]) for i in starts]
-        return job.assemble(self.shape, level[0].compute())
+            level = [delayed(_reduce)(shared, *level[i : i + _FAN_IN]) for i in starts]
+        return op.assemble(self.shape, level[0].compute())
 
     def _sweep_groups(self, rank: int) -> dict[int, tuple[int, ...]]:
         # A partial array would save passes, but it is too large to send to the client.

@@ -21,7 +21,7 @@ from ..kernels import sparse_products as entries
 from . import fill_value
 from .sparse_spectra import sparse_spectra
 from .streamed import refuse_to_load
-from ..tiling import cell_transforms as steps
+from ..tiling import cell_transforms as transforms
 from ..tiling.tile_products import except_modes
 from ..tiling.tiles import check_tables, checked_indices, cut
 
@@ -48,12 +48,14 @@ def _hidden_cells(shape: tuple[int, ...], fraction: float, seed: int) -> Array:
             f"X is sparse, and leaving out {fraction:.0%} of its cells at random would "
             f"mean listing {fraction * prod(shape):.1e} of them."
         )
-    hide = steps.Step(partial(steps.hide, fraction), steps.item_keys(shape, seed))
+    hide = transforms.Transform(
+        partial(transforms.hide, fraction), transforms.item_keys(shape, seed)
+    )
     found = []
-    for window in cut(shape, 2**21, tuple(range(len(shape)))):
-        blank = np.zeros([side.stop - side.start for side in window], np.float32)
-        hidden = np.isnan(hide(blank, window))
-        found.append(np.argwhere(hidden) + [side.start for side in window])
+    for region in cut(shape, 2**21, tuple(range(len(shape)))):
+        blank = np.zeros([side.stop - side.start for side in region], np.float32)
+        hidden = np.isnan(hide(blank, region))
+        found.append(np.argwhere(hidden) + [side.start for side in region])
     return np.concatenate(found).T
 
 # %% ../../../nbs/api/tensor/kinds/sparse.ipynb #32bbebdc
@@ -222,9 +224,9 @@ class SparseTensor(Tensor):
         )
 
     def without(self, fraction: float, seed: int) -> Tensor:
-        keys = zip(steps.item_keys(self.shape, seed), self.coords, strict=True)
+        keys = zip(transforms.item_keys(self.shape, seed), self.coords, strict=True)
         mixed = np.bitwise_xor.reduce([key[index] for key, index in keys])
-        stays = ~steps.is_hidden(mixed, fraction)
+        stays = ~transforms.is_hidden(mixed, fraction)
         coords, values = self.coords[:, stays], self.values[stays]
         if self.rest is not None:
             hidden = _hidden_cells(self.shape, fraction, seed).astype(coords.dtype)

@@ -14,9 +14,9 @@ from ..._jit import kernel
 from ...contracts import Array
 from tensorclust_nb.tensor.kernels.simd import (
     add,
-    greater,
-    lesser,
     load,
+    maximum,
+    minimum,
     multiply_add,
     prefetch,
     spread,
@@ -48,15 +48,15 @@ def _summarise(cells: Array, rows: Array, columns: Array, tail: Array) -> None:
             seen, value = unless_nan(x, one), unless_nan(x, x)
             count, total = add(count, seen), add(total, value)
             squares = multiply_add(value, value, squares)
-            low, high = lesser(x, low), greater(x, high)
+            low, high = minimum(x, low), maximum(x, high)
             at = 5 * j
             store(columns, at, add(seen, load(columns, at, zero)))
             store(columns, at + 4, add(value, load(columns, at + 4, zero)))
             so_far = load(columns, at + 8, zero)
             store(columns, at + 8, multiply_add(value, value, so_far))
             # Adding zero keeps LLVM from using masked stores, which are slow on AMD.
-            store(columns, at + 12, add(zero, lesser(x, load(columns, at + 12, zero))))
-            store(columns, at + 16, add(zero, greater(x, load(columns, at + 16, zero))))
+            store(columns, at + 12, add(zero, minimum(x, load(columns, at + 12, zero))))
+            store(columns, at + 16, add(zero, maximum(x, load(columns, at + 16, zero))))
         store(rows, 20 * i, count)
         store(rows, 20 * i + 4, total)
         store(rows, 20 * i + 8, squares)
