@@ -252,6 +252,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'tensorclust_nb/cp/model.py'),
                                          'tensorclust_nb.cp.model.CPFit.scaled': ( 'api/cp/model.html#cpfit.scaled',
                                                                                    'tensorclust_nb/cp/model.py'),
+                                         'tensorclust_nb.cp.model._pair_sums': ( 'api/cp/model.html#_pair_sums',
+                                                                                 'tensorclust_nb/cp/model.py'),
                                          'tensorclust_nb.cp.model._pairs': ('api/cp/model.html#_pairs', 'tensorclust_nb/cp/model.py'),
                                          'tensorclust_nb.cp.model.gram_of_others': ( 'api/cp/model.html#gram_of_others',
                                                                                      'tensorclust_nb/cp/model.py'),

@@ -74,6 +74,13 @@ def gram_of_others(factors: Sequence[Array], mode: int | None) -> Array:
     return reduce(np.multiply, [f.T @ f for k, f in enumerate(factors) if k != mode])
 
 
+def _pair_sums(tensor: Tensor, factors: Sequence[Array], mode: int) -> Array:
+    r, s = _pairs(factors[0].shape[1])
+    sums = tensor.observed_product([f[:, r] * f[:, s] for f in factors], mode)
+    sums[tensor.moments[mode].counts == 0] = 0  # and not what rounding left
+    return sums
+
+
 @cache
 def _pairs(rank: int) -> tuple[Array, ...]:
     return np.triu_indices(rank)
@@ -84,9 +91,7 @@ def observed_grams(tensor: Tensor, factors: Sequence[Array], mode: int) -> Array
     rank = factors[0].shape[1]
     (r, s), places = _pairs(rank), np.empty((rank, rank), np.intp)
     places[r, s] = places[s, r] = np.arange(len(r))
-    sums = tensor.observed_product([f[:, r] * f[:, s] for f in factors], mode)
-    sums[tensor.moments[mode].counts == 0] = 0  # and not what rounding left
-    return sums.take(places, axis=1)
+    return _pair_sums(tensor, factors, mode).take(places, axis=1)
 
 
 def slice_grams(tensor: Tensor, factors: Sequence[Array], mode: int) -> Array:
