@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['FEWEST', 'REPLICATES', 'NEAR', 'LEVELS', 'SPARSE', 'CLIP', 'ORDER', 'SLACK', 'FACTORS', 'SEPARATION', 'UNLIKE',
-           'CLUMPED', 'TEMPERATURE', 'RESOLUTION', 'STABLE', 'LEAST_P', 'DIMENSIONS', 'LANDMARKS', 'SUBSAMPLE', 'CELLS']
+           'CLUMPED', 'TEMPERATURE', 'RESOLUTION', 'STABLE', 'DISSOLVED', 'CONGRUENT', 'LEAST_P', 'DIMENSIONS',
+           'LANDMARKS', 'SUBSAMPLE', 'CELLS']
 
 # %% ../nbs/api/thresholds.ipynb #9367e8be
 FEWEST = 3  # items in a group: one or two that stand apart are strays
@@ -22,6 +23,8 @@ CLUMPED = 0.15  # excess clumping past which groups have more groups inside
 TEMPERATURE = 0.06  # excess clumping that multiplies a representation's weight by e
 RESOLUTION = 0.75  # of modularity; at 1, resamples disagree on the finest cuts
 STABLE = 0.75  # Jaccard overlap of a group that resamples find again (Hennig)
+DISSOLVED = 0.5  # and of one that they do not
+CONGRUENT = 0.85  # loadings that are "fairly similar" (Lorenzo-Seva and ten Berge)
 LEAST_P = 5e-4  # no test here has been checked further into its tail
 
 # %% ../nbs/api/thresholds.ipynb #ea37b4d4

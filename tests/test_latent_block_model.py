@@ -152,12 +152,12 @@ def test_memberships_are_soft_where_the_data_is_unclear():
     assert np.allclose(model.means_[:, 0, 0], z.T @ X.mean((1, 2)) / z.sum(0))
 
 
-@pytest.mark.filterwarnings("ignore:.*no split was detected")  # That test sees means.
 def test_a_full_covariance_parts_groups_that_have_one_mean():
     rng = np.random.default_rng(0)
     X, sign = rng.normal(size=(30, 40, 2)), rng.permutation(np.repeat([1, -1], 15))
     X[..., 1] = sign[:, None] * X[..., 0] + 0.5 * X[..., 1]
-    model = tc.cluster(X, "tlbm", covariance="full")
+    with pytest.warns(match="no split was detected"):  # That test sees means.
+        model = tc.cluster(X, "tlbm", covariance="full")
     assert model.n_clusters_ == [2, 1, None]
     assert same_partitions([model.labels_], [sign])
     members = X[model.labels_ == 0].reshape(-1, 2)

@@ -14,10 +14,15 @@ from scipy.linalg import eigh
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 
-from .distances import nearest_landmarks, unit_rows
+from tensorclust_nb.clustering.distances import (
+    nearest_landmarks,
+    squared_distances,
+    unit_rows,
+)
 from ..contracts import Array
 
 # %% ../../nbs/api/clustering/diffusion.ipynb #6f17fb2f
+_ROUNDING = 1e-10  # of the variance: what single precision leaves between equal rows
 _MOST_NEIGHBOURS = 15  # enough to hold a group together, and few enough to stay in it
 
 
@@ -37,6 +42,13 @@ def neighbour_links(rows: Array) -> Any:
     found, weights = neighbours(rows)
     n, starts = len(rows), np.arange(0, found.size + 1, found.shape[1])
     links = sparse.csr_array((weights.ravel(), found.ravel(), starts), shape=(n, n))
+    # Equal rows choose among each other by rounding alone, so they share their links.
+    least = _ROUNDING * rows.var(axis=0).sum()
+    if (np.square(rows[found[:, 1]] - rows[found[:, 0]]).sum(axis=1) < least).any():
+        sets = connected_components(squared_distances(rows, rows) < least)[1]
+        members = sparse.csr_array((np.ones(n), (np.arange(n), sets)))
+        mean = members / np.bincount(sets) @ members.T
+        links = sparse.csr_array(mean @ links @ mean)
     return (links + links.T) / 2
 
 # %% ../../nbs/api/clustering/diffusion.ipynb #9c1882a1

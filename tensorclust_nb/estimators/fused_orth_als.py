@@ -48,7 +48,8 @@ class FusedOrthALS(FusedAttributes):
     Parameters
     ----------
     rank : int, str or callable
-        The CP rank, or a selector: "auto" (the noise edge), "elbow" or "held_out".
+        The CP rank, or a selector: "replicable", which "auto" stands for, "noise_edge"
+        (more components, for a closer `reconstruct`), "elbow" or "held_out".
     lam : float, str or callable
         The strength of fusion, in the data's units, or a selector: "discrepancy"
         (gentle) or "ebic". "auto" is 0, or "discrepancy" if another argument turns
@@ -126,7 +127,10 @@ class FusedOrthALS(FusedAttributes):
         By mode, the coordinates in which items were grouped, and the metric.
     rank_, lam_, weights_, factors_
         The CP model. Factors are (length, rank), with columns of length one. `lam_` is
-        0 without fusion.
+        0 without fusion. Wild cells are left out.
+    replicability_ : ndarray
+        For each component, the congruence of its loadings between two halves of the
+        longest mode. Do not interpret one below 0.85.
     rss_, explained_variance_ : float
         The residual sum of squares over the observed, preprocessed cells, and one
         less its share of their sum of squares.

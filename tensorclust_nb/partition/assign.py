@@ -15,6 +15,7 @@ from ..clustering.distances import nearest_landmarks, squared_distances
 from ..clustering.hierarchy import Hierarchy, grow_hierarchy
 from ..clustering.kmeans import kmeans
 from ..clustering.labels import group_means, renumber
+from ..clustering.quality import stabilities
 from ..contracts import Array, Clusterer, Graph, Selection
 from ..cp.model import CPFit
 from . import consensus
@@ -87,7 +88,7 @@ def assessed(
     own = labels[items]
     if count > 1:
         votes = consensus.confidences(own, embedding, evidence.sample.scores.variances)
-        stability = consensus.stabilities(own, embedding.candidates)
+        stability = stabilities(own, embedding.candidates)
     else:
         splits = [embedding.regrouped([*offers, 1][0], seed) for seed in range(5)]
         votes = consensus.unsplit(evidence.p_value, search.alpha, splits)
@@ -111,6 +112,7 @@ class Outcome:
     """A fitted model, its groups, its choices, and what Fuse was given in each mode."""
 
     fit: CPFit
+    replicability: Array
     groupings: list[Grouping]
     rank: Selection
     lam: Selection

@@ -15,7 +15,7 @@ from ..contracts import Array, some_items
 from ..cp.model import CPFit, gram_of_others
 from .assign import Grouping, Outcome
 from .plan import Plan
-from ..thresholds import STABLE
+from ..thresholds import DISSOLVED, STABLE
 
 # %% ../../nbs/api/partition/cautions.ipynb #5f5b0add
 _OPPOSED = -0.9  # the cosine between two components that cancel
@@ -62,15 +62,12 @@ def outlier_cautions(
         worst.append(f"{value:g} at ({where})")
     if worst:
         yield (
-            f"{len(outliers)} outlying cell(s) were clipped so as not to steer the "
-            f"groups. The worst: {'; '.join(worst)}. If they are errors or codes for "
-            "missing values, set them to NaN: the factors still fit them."
+            f"{len(outliers)} outlying cell(s) were clipped, and kept out of the "
+            f"factors. The worst: {'; '.join(worst)}. If they are errors or codes for "
+            "missing values, set them to NaN."
         )
 
 # %% ../../nbs/api/partition/cautions.ipynb #3172bf62
-_DISSOLVED = 0.5  # the stability of a group that resamples do not find again (Hennig)
-
-
 def undetected(name: str, count: int, p_value: float) -> str:
     """Return the warning for groups that a method chose, and the test does not find."""
     return (
@@ -113,7 +110,7 @@ def group_cautions(
         return
     is_split = p_value <= plan.search.alpha
     mean = np.average(grouping.stability, weights=sizes)
-    if mean < (_DISSOLVED if is_split else STABLE):
+    if mean < (DISSOLVED if is_split else STABLE):
         others = grouping.alternatives if is_split else [1]
         step = (
             f"Try n_clusters={others[0]}" if others else "Rely only on confident items"

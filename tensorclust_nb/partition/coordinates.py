@@ -18,7 +18,12 @@ from ..contracts import Array
 from ..cp.model import CPFit
 from .neighbours import view_weights
 from .plan import Search
-from .sample import content_order, originals, representative
+from tensorclust_nb.partition.sample import (
+    content_order,
+    independent,
+    originals,
+    representative,
+)
 from ..representations.builtin import Cellwise, applicable, loss, scaled
 from ..representations.components import noise_edge, principal_axes
 from ..representations.decompose import View, decompose, model_view
@@ -113,6 +118,7 @@ def draw_sample(
     model, variances = model_view(tensor, fit, family)
     order, p = content_order(tensor, mode), tensor.size // tensor.shape[mode]
     items = order[deciding_items(tensor, family)[1][order]]
+    items = independent(items, search.designs.get(mode))
     size = int(np.clip(CELLS // p, 2 * SUBSAMPLE, LANDMARKS))
     misfits = (variances * tensor.moments[mode].counts)[items]
     items = items[representative(model.rows[items], misfits, size, search.seed)]

@@ -18,10 +18,11 @@ from ..clustering.diffusion import neighbours
 from ..clustering.geometry import angular
 from ..clustering.kmeans import kmeans, scatter
 from ..clustering.labels import indicator, renumber
+from ..clustering.quality import stabilities
 from ..contracts import Array
 from ..representations.slices import evenly
 from ..tensor.threads import thread_map
-from ..thresholds import FEWEST, LEAST_P, SUBSAMPLE, TEMPERATURE
+from ..thresholds import DISSOLVED, FEWEST, LEAST_P, SUBSAMPLE, TEMPERATURE
 
 # %% ../../nbs/api/partition/neighbours.ipynb #db6dc0e3
 def clumping(points: Array, in_full: bool) -> list[float]:
@@ -101,5 +102,12 @@ def majority(candidates: Sequence[Array]) -> Array:
     together = members @ members.T / len(candidates)
     tree: Any = linkage(squareform(1 - together, checks=False), "average")
     labels = renumber(fcluster(tree, 0.5, "distance"))
-    sizes = np.bincount(labels)
-    return renumber((together @ indicator(labels) / sizes - (sizes < FEWEST)).argmax(1))
+    while labels.any():
+        sizes = np.bincount(labels)
+        support = stabilities(labels, candidates) * (sizes >= FEWEST)
+        if support.min() >= DISSOLVED or (len(sizes) == 2 and support.min() > 0):
+            break
+        pull = (together + 1e-6) @ indicator(labels) / sizes
+        pull[:, (weakest := support.argmin())] = -1
+        labels = renumber(np.where(labels == weakest, pull.argmax(axis=1), labels))
+    return renumber((together @ indicator(labels) / np.bincount(labels)).argmax(axis=1))

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tensorclust_nb.contracts import (
+    Array,
     Clusterer,
     FuseSolver,
     Representation,
@@ -36,6 +37,7 @@ class Search:
     alpha: float = 0.05
     seed: int = 0
     n_resamples: int = 20
+    designs: Mapping[int, Array] = field(default_factory=dict)  # that were adjusted for
 
     @property
     def seeds(self) -> range:
@@ -67,6 +69,11 @@ class Plan:
     def seed(self) -> int:
         """The seed of every random choice."""
         return self.search.seed
+
+    @property
+    def limits(self) -> tuple[int, int, float, int, Callable[[str], None]]:
+        """What `best_fit` takes after the selector."""
+        return self.max_rank, self.max_iter, self.tol, self.seed, self.report
 
     @property
     def families(self) -> list[tuple[int, ...]]:

@@ -19,6 +19,7 @@ from ..cp.fusion import Fusion, mode_graph
 from ..cp.model import CPFit, random_factors
 from ..cp.noise import NoiseScale
 from ..cp.published import fused_orth_als
+from ..cp.replication import replicability
 from ..cp.search import best_fit
 from ..cp.slice_space import SliceSpace
 from .assign import Grouping, Outcome, assessed
@@ -70,8 +71,7 @@ def _grouping(view: View, evidence: Evidence, plan: Plan) -> Grouping:
 def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
     """Run Fused-Orth-ALS as published."""
     noise = NoiseScale.of(tensor)
-    limits = plan.max_rank, plan.max_iter, plan.tol
-    rank, plain = best_fit(tensor, plan.rank, *limits, plan.seed, plan.report)
+    rank, plain = best_fit(tensor, plan.rank, *plan.limits)
     if plain.rank > min(tensor.shape):
         caution(
             f"The rank of {plain.rank} is above the shortest mode's length, "
@@ -108,4 +108,5 @@ def fit_published(tensor: Tensor, plan: Plan) -> Outcome:
         view = _factor_view(family, fit, products, variance)
         groupings.append(_grouping(view, evidence, plan))
     rank = Selection(**vars(rank))  # Nothing is tied, so a lower bound is the rank.
-    return Outcome(fit, groupings, rank, lam, {k: products[k] for k in graphs}, graphs)
+    unfused, scores = {k: products[k] for k in graphs}, replicability(tensor, fit)
+    return Outcome(fit, scores, groupings, rank, lam, unfused, graphs)

@@ -6,18 +6,21 @@
 __all__ = ['fit_refined', 'group_p_values']
 
 # %% ../../nbs/api/partition/refined.ipynb #63d191bf
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..clustering.distances import unit_rows
 from ..contracts import Array, Selection
-from ..cp.rank import noise_edge
+from ..cp.rank import replicable
+from ..cp.replication import replicability
+from ..cp.slice_space import SliceSpace
 from .assign import Outcome, assessed, assign
 from .consensus import consensus_points
 from .coordinates import draw_sample
 from .evidence import Embedding, Evidence, weigh_evidence
+from .factors import reported_fit
 from .fuse import fuse_points
 from .place import OutlierLimits, Placer, ViewMap
 from .plan import Plan, Search
@@ -33,8 +36,7 @@ from ..thresholds import UNLIKE
 def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     """Run the default method."""
     search, families = plan.search, plan.families
-    limits = plan.max_rank, plan.max_iter, plan.tol, plan.seed, plan.report
-    rank, fit = ordered_fit(tensor, plan.rank, limits, plan.nonnegative)
+    rank, fit = ordered_fit(tensor, plan.rank, plan.limits, plan.nonnegative)
 
     plan.report("comparing items")
     samples = [draw_sample(tensor, fit, family, search) for family in families]
@@ -45,7 +47,6 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     ]
     counts = [choice.value for choice in choices]
     fit, found = polish(tensor, fit, rank, found, counts, plan)
-    rank = replace(Selection(**vars(rank)), value=rank.value and fit.rank)
 
     plan.report("resampling")
     embeddings = [
@@ -63,8 +64,15 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
         labels = assign(fused[g], counts[g], *masks, plan.clusterer, plan.seed)
         parts = found[g], choices[g], embeddings[g], placer, (points, labels, strays)
         groupings.append(assessed(*parts, search))
+
+    if not any(sample.scores.is_white for sample in samples):
+        outliers = max(samples, key=lambda sample: len(sample.items)).outliers
+        tensor, rank, fit = reported_fit(tensor, rank, fit, outliers, plan)
+    rank = replace(Selection(**vars(rank)), value=rank.value and fit.rank)
     fit = refit(tensor, fit, groupings, fusion, plan)
-    return Outcome(fit, groupings, rank, lam, unfused, fusion.graphs)
+    return Outcome(
+        fit, replicability(tensor, fit), groupings, rank, lam, unfused, fusion.graphs
+    )
 
 # %% ../../nbs/api/partition/refined.ipynb #3ba2b4bb
 def _problem(evidence: Evidence, search: Search) -> CountProblem:
@@ -95,18 +103,23 @@ def _placed(
     placer = Placer(charts, own, is_spherical, fence)
     counts = tensor.moments[placer.modes[0]].counts
     points, strays = np.zeros((len(counts), own.shape[1])), np.zeros(len(counts), bool)
+    # Unless its noise is white, a CP model may spend a component on one ordinary item.
+    is_loose = isinstance(scores.view.spaces[0], SliceSpace) and not scores.is_white
+    slack = np.inf if is_loose else UNLIKE
     if len(items) < len(counts):
-        points, strays = placer.place(tensor, placer.modes, UNLIKE)
+        points, strays = placer.place(tensor, placer.modes, slack)
     shares = counts[items] * len(counts) / tensor.size
     inside = fence.chart.geometry(scores.view.rows)
     points[items] = own
-    strays[items] = fence.excludes(inside, scores.misfits, shares, UNLIKE)
+    strays[items] = fence.excludes(inside, scores.misfits, shares, slack)
     return placer, points, strays
 
 # %% ../../nbs/api/partition/refined.ipynb #23fe4303
-def group_p_values(tensor: Tensor, modes: Sequence[int]) -> list[float]:
+def group_p_values(
+    tensor: Tensor, modes: Sequence[int], designs: Mapping[int, Array]
+) -> list[float]:
     """Return the default method's p-value against no groups, for some modes."""
-    fit = ordered_fit(tensor, noise_edge, (50, 200, 1e-4, 0))[1]
-    search = Search(BUILT_IN)
+    fit = ordered_fit(tensor, replicable, (50, 200, 1e-4, 0))[1]
+    search = Search(BUILT_IN, designs=designs)
     samples = (draw_sample(tensor, fit, (mode,), search) for mode in modes)
     return [weigh_evidence(sample, search).p_value for sample in samples]

@@ -62,6 +62,7 @@ def tensorclust_selectors() -> dict[str, Selector]:
     return {
         "rank.auto": rank.noise_edge,
         "rank.noise_edge": rank.noise_edge,
+        "rank.replicable": rank.replicable,
         "rank.elbow": rank.elbow,
         "rank.held_out": rank.held_out,
         "lam.auto": lam.discrepancy,

@@ -47,6 +47,7 @@ class Result(ABC):
 
     rank: int | Sequence[int] | None = None
     lam: float | Sequence[float] | None = None
+    replicability: Array | None = None
     explained_variance: float | None = None
     converged: bool = True
     selections: Mapping[str, Selection] = field(default_factory=dict)

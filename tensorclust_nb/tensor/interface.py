@@ -158,7 +158,8 @@ class Tensor(ABC):
     ) -> "Tensor":
         """Subtract `design[i] @ effects` from slice i, or from its log(x + shift).
 
-        `effects` holds one slice for each column of `design`.
+        `effects` holds one slice for each column of `design`. A row of NaN there
+        makes its slice missing.
         """
         raise ValueError(
             "X is sparse, and adjust= would change its zeros. Pass X as a dense, "

@@ -221,6 +221,9 @@ class _Reviewed(TensorEstimator):
                     found.setdefault(mode, {})[name] = stored[home][name]
         return found
 
+    def _designs(self) -> dict[int, Array]:
+        return {step.mode: step.design for step in self.adjustments_}
+
     def _review(self) -> None:
         tensor = self.__dict__.pop("_under_review", None)
         if tensor is not None and (self.covariates_ or tensor.n_observed < tensor.size):
@@ -230,7 +233,7 @@ class _Reviewed(TensorEstimator):
             for adjustment in self.adjustments_:
                 tensor = adjustment.apply(tensor)
             with thread_limit(getattr(self, "n_jobs", None)):
-                p_values = group_p_values(tensor, modes)
+                p_values = group_p_values(tensor, modes, self._designs())
             for mode, p_value in zip(modes, p_values, strict=True):
                 self.group_p_values_[mode], count = p_value, self.n_clusters_[mode] or 1
                 if count > 1 and p_value > Search.alpha:

@@ -44,6 +44,7 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
     _schema: ClassVar = {
         "rank_": length("rank"),
         "weights_": array("rank"),
+        "replicability_": optional(array("rank")),
         "factors_": by_mode(array("items", "rank")),
         "lam_": float,
         "selections_": dict_of(Selection),
@@ -101,6 +102,7 @@ class FusedAttributes(_Declared):
     def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
         fit, total = outcome.fit, tensor.squared_norm
         self.weights_, self.factors_ = fit.weights, fit.factors
+        self.replicability_ = outcome.replicability
         self.rank_, self.lam_ = fit.rank, float(outcome.lam.value)
         self.converged_, self.n_iter_ = bool(fit.converged), fit.n_iter
         self.rss_ = fit.rss

@@ -165,6 +165,8 @@ def _rebuild(cls: type, manifest: dict[str, Any], contents: dict[str, bytes]) ->
     )
     if is_old:
         state, added = format_1.convert(state, schema)
+    if manifest["format"] < 3:
+        state |= {name: None for name in format_2.UNMEASURED if name in schema}
     if strays := [name for name in added if not _may_be_added(name, cls)]:
         raise ValueError(f"{strays[0]!r} is not a fitted attribute")
     check_state(state, schema)

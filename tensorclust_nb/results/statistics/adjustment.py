@@ -11,13 +11,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist
 
+from ...clustering.labels import indicator
 from ...contracts import Array, caution
+from ...partition.mixture import Mixture, best_mixture
+from tensorclust_nb.representations.components import (
+    noise_edge,
+    noise_inflation,
+    principal_axes,
+)
 from ..covariates import as_numbers, is_categorical
 from ..names import as_text
 from .sampling import sample_cells, sample_items
 from ...tensor.input.convert import as_tensor
 from ...tensor.interface import Tensor
+from ...thresholds import CELLS, DIMENSIONS, FEWEST, LANDMARKS, SEPARATION
 
 # %% ../../../nbs/api/results/statistics/adjustment.ipynb #00e85111
 # Whole numbers are categories if each has this many items on average. Categories can
@@ -34,8 +43,8 @@ def _levels(name: str, values: Array) -> list[str] | None:
     levels, sizes = np.unique(as_text(values), return_counts=True)
     if len(lone := levels[sizes == 1]) and len(levels) < len(values):
         caution(
-            f"adjust: only one item has {name} = {str(lone[0])!r}, so nothing is left "
-            f"of it to compare. Merge the {len(lone)} such categories with others."
+            f"adjust: only one item has {name} = {str(lone[0])!r}, so it is left "
+            f"unassigned. Merge the {len(lone)} such categories with others."
         )
     return levels.tolist()
 
@@ -66,6 +75,7 @@ def _effects(tensor: Tensor, mode: int, design: Array) -> Array:
         return np.moveaxis(data.project(bases), mode, -1)
 
     full = np.column_stack([np.ones(len(design)), design])
+    full[np.isnan(full).any(axis=1)] = 0
     gram, width = full.T @ full, full.shape[1]
     if tensor.observed is not None:
         pairs = (full[:, :, None] * full[:, None]).reshape(len(full), -1)
@@ -104,6 +114,58 @@ def _best_shift(tensor: Tensor, mode: int, design: Array) -> float | None:
     logs = np.log(cells + shift)
     return shift if deviance(logs) + 2 * np.nansum(logs) < deviance(cells) else None
 
+# %% ../../../nbs/api/results/statistics/adjustment.ipynb #97977ab8
+_TURNS = 4  # between groups and effects; the labels seldom change after two
+
+
+def _plain_groups(logs: Tensor, mode: int, design: Array) -> Array:
+    """Return a column for each group that plainly shows beside the design, or none."""
+    n = len(design)
+    if n > LANDMARKS:  # Batches of so many items are seldom small.
+        return np.empty((n, 0))
+    items = sample_items(logs, CELLS // 8, {mode: np.arange(n)})
+    cells = np.moveaxis(sample_cells(logs, items), mode, 0).reshape(n, -1)
+    cells = cells[:, np.fmax.reduce(cells) > np.fmin.reduce(cells)]
+    freedom = n - 1 - np.linalg.matrix_rank(design)
+    if not cells.size:
+        return np.empty((n, 0))
+    cells = cells - np.nanmean(cells, axis=0)
+    effects = design @ _effects(as_tensor(cells), 0, design)
+    left = np.nan_to_num(cells - effects)
+    scale = left.std(axis=0) + 1e-9 * np.abs(left).max() + 1e-300
+    left, effects = left / scale, effects / scale
+    # Batches differ in spread, and a quiet item is given no more than an ordinary say.
+    powers = np.square(left).mean(axis=1, keepdims=True)
+    spreads = np.maximum(powers / (np.median(powers) + 1e-300), 1) ** 0.5
+    within, axes = principal_axes(left / spreads, DIMENSIONS)
+    energies, p = np.square(within).sum(axis=0), cells.shape[1]
+    # The most components that stand above the noise which they leave
+    ranks = np.arange(1, min(len(energies), freedom // 2, p // 2) + 1)
+    noises = (
+        (np.square(left / spreads).sum() - energies.cumsum()[ranks - 1])
+        / (freedom - ranks)
+        / (p - ranks)
+    )
+    rank = ranks[energies[ranks - 1] > noises * noise_edge(freedom, p)].max(initial=0)
+    if not rank:
+        return np.empty((n, 0))
+    unit = noise_inflation(energies[:rank] / freedom / noises[rank - 1], p / freedom)
+    unit *= max(noises[rank - 1], _RIDGE) ** 0.5
+    shifts = effects @ axes[:, :rank] / unit
+    points, found = left @ axes[:, :rank] / unit + shifts, []
+    variances = spreads.ravel() ** 2
+    for offsets in (0 * shifts, shifts):
+        for _ in range(_TURNS):
+            labels = best_mixture(points - offsets, variances, n // FEWEST)[0].labels
+            # Where groups and batches coincide, the batches take the effect.
+            both = np.hstack([design, indicator(labels) / n])
+            offsets = design @ np.linalg.lstsq(both, points)[0][: design.shape[1]]
+        found.append(Mixture.of(points - offsets, variances * freedom / n, labels))
+    best = max(found, key=lambda mixture: mixture.score)
+    apart = pdist(best.centres @ best.whitening)
+    is_plain = len(apart) and not best.n_factors and apart.min() > 2 * SEPARATION
+    return indicator(best.labels)[:, 1:] if is_plain else np.empty((n, 0))
+
 # %% ../../../nbs/api/results/statistics/adjustment.ipynb #b3368647
 @dataclass(frozen=True)
 class Adjustment:
@@ -133,7 +195,14 @@ class Adjustment:
             )
         is_logged = log1p and tensor.moments[0].minima.min() >= 0
         shift = 1.0 if is_logged else _best_shift(tensor, mode, design)
-        effects = _effects(_logs(tensor, mode, shift), mode, design)
+        logs = _logs(tensor, mode, shift)
+        groups = _plain_groups(logs, mode, design) * _RIDGE**0.25
+        effects = _effects(logs, mode, np.hstack([design, groups]))[: design.shape[1]]
+        # An item that has an effect to itself leaves nothing to compare.
+        leverages = np.einsum("ij,ji->i", design, np.linalg.pinv(design)) + 1 / len(
+            design
+        )
+        design[leverages > 1 - _RIDGE] = np.nan
         return cls(mode, levels, centre, spread, design, effects, shift)
 
     def apply(self, tensor: Tensor) -> Tensor:

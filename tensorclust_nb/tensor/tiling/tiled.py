@@ -256,7 +256,8 @@ class TiledTensor(Tensor):
             design if k == mode else np.arange(n) for k, n in enumerate(self.shape)
         ]
         transform = partial(cell_transforms.subtract_effects, mode, effects, shift)
-        return self._with(transform, tables, self._has_gaps())
+        gaps = self._has_gaps() or bool(np.isnan(design).any())
+        return self._with(transform, tables, gaps)
 
     def filled(self, factors: Sequence[Array]) -> Tensor:
         if not self._has_gaps():
