@@ -20,7 +20,7 @@ def batched(seed, size, count=1, unevenness=0.0, n_lone=0):
 
 
 def fit(X):
-    return tc.cluster(X, modes=0, adjust="batch", n_resamples=0)
+    return tc.cluster(X, modes=0, adjust="batch")
 
 
 @pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import real_file
 from scipy.optimize import linear_sum_assignment
 
 import tensorclust_nb as tc
@@ -61,7 +62,9 @@ def test_replicability_is_saved(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("name", "ranks"), [("aminoacids", [3]), ("dorrit", [4, 5, 6])])
-def test_fluorescence_has_as_many_components_as_compounds(data_file, name, ranks):
-    X = tc.read_tensor(data_file(f"{name}.mat"))
+@pytest.mark.parametrize(
+    ("name", "ranks"), [("aminoacids", [3]), ("dorrit", [4, 5, 6])]
+)
+def test_fluorescence_has_as_many_components_as_compounds(name, ranks):
+    X = tc.read_tensor(real_file(f"{name}.mat"))
     assert tc.cluster(X, modes=0).rank_ in ranks

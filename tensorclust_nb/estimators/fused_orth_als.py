@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..contracts import Array, caution, whole_number
 from ..cp.fusion import mode_graph
 from .shared.fused_attributes import FusedAttributes
+from .shared.known_labels import read_known
 from tensorclust_nb.estimators.shared.new_slices import (
     nearest_group,
     place,
@@ -30,6 +31,7 @@ from tensorclust_nb.representations.preprocess import (
     preprocess,
 )
 from ..tensor.algebra import cp_to_array
+from ..tensor.input.blocks import has_blocks, join_as_fitted, join_blocks
 from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_limit
@@ -58,7 +60,8 @@ class FusedOrthALS(FusedAttributes):
         The number of groups, or a selector: "auto", "bic", "compact", "modularity",
         "silhouette" or "gap".
     modes : int, str or a list of those, optional
-        The modes to cluster, by position or name. By default, all.
+        The modes to cluster, by position or name. By default, all. For several blocks,
+        the one mode that they share.
     algorithm : {"refined", "published"}
         "published" is the paper's procedure to the letter, and needs complete data.
     representation : str, callable, or a list of those
@@ -105,6 +108,11 @@ class FusedOrthALS(FusedAttributes):
         Show progress. By default, only for long fits in a terminal or Jupyter.
     random_state : int, Generator or None
         One seed gives one answer.
+    known : str, dict, Series or array, optional
+        Labels for some of the items: a covariate's name, a mapping from items, or one
+        for each item, with NaN or -1 where unknown. They steer which grouping is found
+        and name its groups. Labelled items keep their class; the summary lists those
+        that the data contradicts. Groups that no label covers are still found.
 
     Attributes
     ----------
@@ -114,6 +122,11 @@ class FusedOrthALS(FusedAttributes):
         cell, or is unlike every group. A warning names such items.
     labels_ : ndarray
         The labels of the first clustered mode.
+    group_names_ : list
+        By mode, with `known`, each group's label as text, or None if it has none.
+    block_weights_ : dict or None
+        For several blocks, each one's share of what sets the groups apart. The other
+        attributes then describe a matrix, with the blocks' cells side by side.
     confidence_, stability_ : list of ndarray
         By mode, a value from 0 to 1 for each item, and for each group.
     group_p_values_, count_support_ : list
@@ -175,6 +188,7 @@ class FusedOrthALS(FusedAttributes):
         device: str | None = None,
         verbose: bool | None = None,
         random_state: Any = 0,
+        known: Any = None,
     ) -> None:
         self.rank = rank
         self.lam = lam
@@ -203,12 +217,21 @@ class FusedOrthALS(FusedAttributes):
         self.device = device
         self.verbose = verbose
         self.random_state = random_state
+        self.known = known
 
     def fit(self, X: Any, y: Any = None) -> "FusedOrthALS":
-        """Find the groups of `X`, in which NaN or a mask marks missing cells."""
+        """Find the groups of `X`, in which NaN or a mask marks missing cells.
+
+        `X` may be a dict of blocks, or a Dataset, that share the mode `modes`. `y` is
+        ignored: give labels as `known`.
+        """
         with thread_limit(self.n_jobs), progress_bar(self.verbose) as report:
+            X, self._layouts = join_blocks(X, self.modes) if has_blocks(X) else (X, [])
             tensor = self._read(X)
-            plan = make_plan(self, self._requested_counts(), self._seed(), report)
+            counts = self._requested_counts(0 if self._layouts else None)
+            known = read_known(self, [moments.counts > 0 for moments in tensor.moments])
+            classes = {mode: pair[0] for mode, pair in known.items()}
+            plan = make_plan(self, counts, classes, self._seed(), report)
             tensor = self._preprocess(tensor)
             if self.algorithm == "published" and tensor.observed is not None:
                 raise ValueError(
@@ -224,9 +247,17 @@ class FusedOrthALS(FusedAttributes):
             ]
             for grouping in outcome.groupings:
                 messages += self._store_groups(grouping, plan)
+                for mode in known.keys() & set(grouping.placer.modes):
+                    self._store_known(grouping, *known[mode])
+            if self._layouts:
+                self._store_blocks(outcome.groupings[0], tensor)
         for message in messages:
             caution(message)
         return self
+
+    def _joined(self, X: Any) -> Any:
+        layouts = self._layouts
+        return join_as_fitted(X, layouts, self.mode_names_[0]) if layouts else X
 
     def _embed(self, X: Any, mode: int) -> Array:
         return self._place(X, mode)[0]
@@ -241,7 +272,7 @@ class FusedOrthALS(FusedAttributes):
         mode, _ = self._placer(mode)
         embedding, labels = self.embeddings_[mode], self.mode_labels_[mode]
         assert embedding is not None and labels is not None
-        points, strays = self._place(X, mode)
+        points, strays = self._place(self._joined(X), mode)
         return np.where(strays, -1, nearest_group(points, embedding, labels))
 
     def cut(self, n_clusters: int, mode: Any = None) -> Array:
@@ -295,7 +326,8 @@ class FusedOrthALS(FusedAttributes):
             [] if modes is None else resolve_modes(name, modes, self.mode_names_)
             for name, modes in [("center", self.center), ("scale", self.scale)]
         )
+        blocks = [layout.columns for layout in self._layouts]
         tensor, self.preprocessing_ = preprocess(
-            tensor, bool(self.log1p), centre, scale
+            tensor, bool(self.log1p), centre, scale, blocks
         )
         return tensor

@@ -7,7 +7,7 @@ __all__ = ['sorted_kmeans', 'assign', 'Grouping', 'assessed', 'Outcome']
 
 # %% ../../nbs/api/partition/assign.ipynb #525c2b3f
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -63,6 +63,8 @@ class Grouping:
     confidence: Array | None = None
     stability: Array | None = None
     support: dict[str, Array] | None = None
+    classes: Array = field(default_factory=lambda: np.empty(0, int))  # of each group
+    contradicted: Array = field(default_factory=lambda: np.empty(0, int))  # known items
 
 
 def assessed(

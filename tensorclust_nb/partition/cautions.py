@@ -122,6 +122,7 @@ def group_cautions(
 
 # %% ../../nbs/api/partition/cautions.ipynb #60841643
 _PLAIN_WORDS = {
+    "blocks": "what stands above the noise in each block, on that block's own scale",
     "raw": "their cells as given",
     "scaled": "standard scores, with every feature on one scale and outliers clipped",
     "log": "the logs of their cells",

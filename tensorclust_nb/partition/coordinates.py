@@ -23,6 +23,7 @@ from tensorclust_nb.partition.sample import (
     independent,
     originals,
     representative,
+    with_known,
 )
 from ..representations.builtin import Cellwise, applicable, loss, scaled
 from ..representations.components import noise_edge, principal_axes
@@ -108,6 +109,7 @@ class Sample:
     is_sparse: bool = False
     n_copies: int = 0
     outliers: dict[tuple[int, ...], float] = field(default_factory=dict)  # worst first
+    known: Array | None = None  # a class for some of the items, and -1 for the rest
 
 
 def draw_sample(
@@ -122,6 +124,8 @@ def draw_sample(
     size = int(np.clip(CELLS // p, 2 * SUBSAMPLE, LANDMARKS))
     misfits = (variances * tensor.moments[mode].counts)[items]
     items = items[representative(model.rows[items], misfits, size, search.seed)]
+    known = search.known.get(mode)
+    items = with_known(items, order, known, deciding_items(tensor, family)[0])
     is_huge = p > CELLS // 8 or (p * size > CELLS and len(order) > size)
     if is_huge and "raw" not in names:
         raise ValueError(
@@ -152,6 +156,9 @@ def draw_sample(
         and (few_slices(slices[0]) == 0).mean() > SPARSE
     )
     kept = originals(standard(slices[0]))
+    kept = (
+        kept if known is None else np.union1d(kept, np.flatnonzero(known[items] >= 0))
+    )
     n_copies, items = len(items) - len(kept), items[kept]
     slices = [own[kept] if n_copies else own for own in slices]
 

@@ -15,7 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 from ..clustering.communities import louvain
 from ..clustering.diffusion import diffuse, neighbour_links
 from ..clustering.distances import squared_distances
-from ..clustering.geometry import Geometry, angular
+from ..clustering.geometry import Geometry, angular, relevant
 from ..clustering.kmeans import descend, kmeans
 from ..clustering.labels import group_means, indicator, renumber
 from ..clustering.quality import modularity
@@ -84,33 +84,37 @@ class Evidence:
     graph: Embedding | None = None
     other_grouping: str | None = None  # a representation that alone shows other groups
 
-    def embedding(self, count: int, seeds: range) -> Embedding:
-        """Return the points for a count, and a candidate grouping for each seed."""
-        is_proposed, scores = count == self.labels.max() + 1, self.sample.scores
+    def coordinates(self, count: int) -> Embedding:
+        """Return the points in which to look for a count."""
         if self.graph is None:
+            scores = self.sample.scores
             points = scores.points(count if count > self.labels.max() + 1 else 1)
             mixture = Mixture.of(points, scores.variances, self.labels)
             if count > len(mixture.centres):
                 mixture = best_mixture(points, scores.variances, 1, count)[0]
             stretch = scores.scaling[:, : points.shape[1]] @ mixture.whitening
             charts = [(scores.view, 1.0, Geometry(stretch=stretch))]
-            found = Embedding(charts, points @ mixture.whitening)
-        elif is_proposed:
+            return Embedding(charts, points @ mixture.whitening)
+        charts = [
+            (v, w, _angular(v, False) if g.metric == "cosine" else g)
+            for v, w, g in self.graph.charts
+        ]
+        links = _linked(charts)
+        return Embedding(charts, _diffused(links, count), links)
+
+    def embedding(self, count: int, seeds: range) -> Embedding:
+        """Return the points for a count, and a candidate grouping for each seed."""
+        start = self.labels if count == self.labels.max() + 1 else None
+        if self.graph and start is not None:
             return self.graph
-        else:
-            charts = [
-                (v, w, _angular(v, False) if g.metric == "cosine" else g)
-                for v, w, g in self.graph.charts
-            ]
-            links = _linked(charts)
-            found = Embedding(charts, _diffused(links, count), links)
-        start = self.labels if is_proposed else None
+        found = self.coordinates(count)
         candidates = thread_map(lambda s: found.regrouped(count, s, start), seeds)
         return replace(found, candidates=candidates, agreed=start)
 
 
 def _angular(view: View, coarse: bool) -> Geometry:
-    return angular(view.rows, coarse, from_zero=isinstance(view.spaces[0], SliceSpace))
+    geometry = angular(view.rows, coarse, isinstance(view.spaces[0], SliceSpace))
+    return geometry if view.known is None else relevant(geometry, view.rows, view.known)
 
 
 def _linked(charts: list[tuple[View, float, Geometry]]) -> Any:

@@ -8,6 +8,7 @@ __all__ = ['ViewMap', 'OutlierLimits', 'Placer']
 # %% ../../nbs/api/partition/place.ipynb #3012c102
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtri
@@ -19,6 +20,7 @@ from ..contracts import Array
 from ..cp.slice_space import SliceSpace
 from .mixture import Mixture
 from ..representations.decompose import Components, View
+from ..representations.joined import JoinedSpace
 from ..representations.scores import Scores
 from ..tensor.interface import Tensor
 from ..thresholds import LEAST_P, SLACK, UNLIKE
@@ -30,7 +32,7 @@ class ViewMap:
 
     name: str
     weight: float
-    spaces: tuple[SliceSpace | Components, ...]
+    spaces: tuple[SliceSpace | Components | JoinedSpace, ...]
     bridges: tuple[Array, ...]  # from one mode's coordinates to its whole family's
     geometry: Geometry
     landmarks: Array | None
@@ -38,7 +40,8 @@ class ViewMap:
     @classmethod
     def of(cls, view: View, weight: float, geometry: Geometry) -> "ViewMap":
         """Take a view's items as the landmarks."""
-        ends = np.cumsum([space.basis.shape[1] for space in view.spaces])[:-1]
+        leading: Any = view.spaces[:-1]
+        ends = np.cumsum([space.basis.shape[1] for space in leading], dtype=int)
         parts = np.split(view.rows, ends, axis=1) if len(ends) else []
         bridges = tuple(np.linalg.lstsq(part, view.rows)[0] for part in parts)
         return cls(

@@ -19,6 +19,7 @@ from tensorclust_nb.contracts import (
     Selector,
     WeightGraph,
 )
+from ..tensor.input.blocks import Layout
 
 # %% ../../nbs/api/partition/plan.ipynb #4b0f88d4
 def given(value: Any) -> Selector:
@@ -38,6 +39,7 @@ class Search:
     seed: int = 0
     n_resamples: int = 20
     designs: Mapping[int, Array] = field(default_factory=dict)  # that were adjusted for
+    known: Mapping[int, Array] = field(default_factory=dict)  # classes; -1 is unknown
 
     @property
     def seeds(self) -> range:
@@ -64,6 +66,7 @@ class Plan:
     max_iter: int
     tol: float
     report: Callable[[str], None] = field(repr=False)
+    layouts: tuple[Layout, ...] = ()  # of the blocks, if the data is a study
 
     @property
     def seed(self) -> int:

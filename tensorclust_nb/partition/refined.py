@@ -17,11 +17,13 @@ from ..cp.rank import replicable
 from ..cp.replication import replicability
 from ..cp.slice_space import SliceSpace
 from .assign import Outcome, assessed, assign
+from .blocks import draw_blocks
 from .consensus import consensus_points
 from .coordinates import draw_sample
 from .evidence import Embedding, Evidence, weigh_evidence
 from .factors import reported_fit
 from .fuse import fuse_points
+from .known import named, proposed, seeded, steered
 from .place import OutlierLimits, Placer, ViewMap
 from .plan import Plan, Search
 from .polish import polish, refit
@@ -39,13 +41,21 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     rank, fit = ordered_fit(tensor, plan.rank, plan.limits, plan.nonnegative)
 
     plan.report("comparing items")
-    samples = [draw_sample(tensor, fit, family, search) for family in families]
-    found = [weigh_evidence(sample, search) for sample in samples]
+    samples = [
+        draw_blocks(tensor, plan)
+        if plan.layouts
+        else draw_sample(tensor, fit, f, search)
+        for f in families
+    ]
+    known = [search.known.get(family[0]) for family in families]
+    samples = [*map(steered, samples, known)]
+    found = [proposed(weigh_evidence(sample, search), search) for sample in samples]
     choices = [
         plan.counts[f[0]](_problem(e, search))
         for f, e in zip(families, found, strict=True)
     ]
     counts = [choice.value for choice in choices]
+    found = [seeded(e, k, search) for e, k in zip(found, counts, strict=True)]
     fit, found = polish(tensor, fit, rank, found, counts, plan)
 
     plan.report("resampling")
@@ -62,8 +72,12 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
         strays &= active & (counts[g] < (active & ~strays).sum())
         masks = seen & ~strays, active & ~strays
         labels = assign(fused[g], counts[g], *masks, plan.clusterer, plan.seed)
+        classes = contradicted = np.empty(0, int)
+        if (own := known[g]) is not None:
+            labels, classes, contradicted = named(points, labels, own)
         parts = found[g], choices[g], embeddings[g], placer, (points, labels, strays)
-        groupings.append(assessed(*parts, search))
+        grouping = assessed(*parts, search)
+        groupings.append(replace(grouping, classes=classes, contradicted=contradicted))
 
     if not any(sample.scores.is_white for sample in samples):
         outliers = max(samples, key=lambda sample: len(sample.items)).outliers
@@ -86,6 +100,8 @@ def _problem(evidence: Evidence, search: Search) -> CountProblem:
         proposal = replace(proposal, value=limit, doubt=doubt)
     known = {"neighbours": graph.links} if graph else {"variances": scores.variances}
     known |= {"proposal": proposal, "p_value": evidence.p_value, "alpha": search.alpha}
+    if evidence.sample.known is not None:  # The user says that there are groups.
+        known |= {"alpha": 1.0}
     return CountProblem.of(
         graph.points if graph else scores.points(), limit, search.seed, **known
     )

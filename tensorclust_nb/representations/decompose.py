@@ -18,6 +18,7 @@ from ..cp.noise import NoiseScale
 from ..cp.slice_space import SliceSpace, slice_space
 from .components import principal_axes
 from .impute import Factors, fit_factors
+from .joined import JoinedSpace
 from .slices import Reader
 from ..tensor.interface import Tensor
 from ..thresholds import DIMENSIONS
@@ -94,8 +95,9 @@ class View:
     """The coordinates of some items of a family of modes, under one representation."""
 
     name: str
-    spaces: tuple[SliceSpace | Components, ...]
+    spaces: tuple[SliceSpace | Components | JoinedSpace, ...]
     rows: Array
+    known: Array | None = None  # a class for some of the items, and -1 for the rest
 
 
 def model_view(tensor: Tensor, fit: CPFit, family: Sequence[int]) -> tuple[View, Array]:

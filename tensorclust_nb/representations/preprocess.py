@@ -68,11 +68,26 @@ class Preprocessing:
 
 
 def preprocess(
-    tensor: Tensor, log1p: bool, centre: Sequence[int], scale: Sequence[int]
+    tensor: Tensor,
+    log1p: bool,
+    centre: Sequence[int],
+    scale: Sequence[int],
+    blocks: Sequence[Array] = (),
 ) -> tuple[Tensor, Preprocessing]:
-    """Return the treated tensor, and the record of its treatment."""
+    """Return the treated tensor, and the record of its treatment.
+
+    The `blocks` of a matrix's columns each get a root mean square of one.
+    """
     tensor, steps = _logged(tensor) if log1p else tensor, []
     for mode in [*(k for k in centre if k not in scale), *scale]:
         steps.append(step := SliceStep.fit(tensor, mode, mode in centre, mode in scale))
         tensor = tensor.standardised(mode, step.offsets, step.scales)
+    if blocks:
+        moments, scales = tensor.moments[1], np.ones(tensor.shape[1])
+        for own in blocks:
+            scales[own] = (
+                moments.squares[own].sum() / moments.counts[own].sum()
+            ) ** 0.5 or 1
+        steps.append(SliceStep(1, False, True, 0 * scales, scales))
+        tensor = tensor.standardised(1, 0 * scales, scales)
     return tensor, Preprocessing(log1p, tuple(steps))

@@ -294,10 +294,12 @@ class PartitionEstimator(ClusterMixin, _Reviewed):
         """The number of groups in each mode, or None where it was not clustered."""
         return [None if z is None else int(z.max()) + 1 for z in self.mode_labels_]
 
-    def _requested_counts(self) -> dict[int, Any]:
+    def _requested_counts(self, only: int | None = None) -> dict[int, Any]:
         """Record the modes to cluster, and return what `n_clusters` asks of each."""
         self.modes_ = list(range(len(self.shape_)))[: self._most_modes]
-        if self.modes is not None:
+        if only is not None:
+            self.modes_ = [only]
+        elif self.modes is not None:
             self.modes_ = resolve_modes("modes", self.modes, self.mode_names_)
         if self._most_modes and len(self.modes_) > self._most_modes:
             raise ValueError(

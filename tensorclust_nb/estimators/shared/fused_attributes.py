@@ -7,21 +7,23 @@ __all__ = ['FusedAttributes']
 
 # %% ../../../nbs/api/estimators/shared/fused_attributes.ipynb #5c8810ac
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ...clustering.geometry import Geometry
 from ...clustering.hierarchy import Hierarchy
-from ...contracts import Array, Selection
+from ...contracts import Array, Selection, some_items
 from ...cp.slice_space import SliceSpace
 from .base import PartitionEstimator
 from .transform import EmbeddingMixin
 from ...partition import cautions
 from ...partition.assign import Grouping, Outcome
+from ...partition.blocks import BlockEvidence
 from ...partition.place import OutlierLimits, Placer, ViewMap
 from ...partition.plan import Plan
 from ...representations.builtin import Cellwise, PluginTransform, Serieswise
 from ...representations.decompose import Components
 from ...representations.impute import Factors
+from ...representations.joined import JoinedSpace
 from ...representations.preprocess import Preprocessing, SliceStep
 from ...representations.slices import Reader
 from ...representations.spread import Spread
@@ -35,12 +37,16 @@ from tensorclust_nb.results.saving.schema import (
     optional,
     record,
 )
+from ...tensor.input.blocks import Layout
 from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/estimators/shared/fused_attributes.ipynb #47f53e32
 class _Declared(EmbeddingMixin, PartitionEstimator):
     embeddings_: list[Array | None]
     hierarchies_: list[Hierarchy | None]
+    confidence_: list[Array | None]
+    notes_: list[Any]
+    _layouts: list[Layout]
     _schema: ClassVar = {
         "rank_": length("rank"),
         "weights_": array("rank"),
@@ -65,6 +71,9 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
         "representations_": by_mode(optional(dict_of(float))),
         "notes_": by_mode(optional(list_of(str))),
         "count_support_": by_mode(optional(dict_of(array(None)))),
+        "group_names_": optional(by_mode(optional(list_of(optional(str))))),
+        "block_weights_": optional(dict_of(float)),
+        "_layouts": optional(list_of(Layout)),
         "_placers": list_of(Placer),
         "_fuse_inputs": dict_of(list_of(array())),
     }
@@ -72,6 +81,8 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
         "hierarchy": Hierarchy,
         "preprocessing": Preprocessing,
         "slice_step": SliceStep,
+        "layout": Layout,
+        "joined_space": JoinedSpace,
         "placer": Placer,
         "chart": ViewMap,
         "chart_geometry": Geometry,
@@ -110,6 +121,8 @@ class FusedAttributes(_Declared):
         self.observed_items_ = [moments.counts > 0 for moments in tensor.moments]
         for name in _BY_MODE:
             setattr(self, name, [None] * tensor.ndim)
+        self.group_names_: list[list[str | None] | None] = [None] * tensor.ndim
+        self.block_weights_: dict[str, float] | None = None
         self.selections_ = {"rank": outcome.rank, "lam": outcome.lam}
         self._placers = [grouping.placer for grouping in outcome.groupings]
         self._fuse_inputs = {
@@ -140,3 +153,28 @@ class FusedAttributes(_Declared):
         mode = grouping.placer.modes[0]
         names = self.mode_names_[mode], self.item_names_[mode]
         return cautions.group_cautions(grouping, plan, *names)
+
+    def _store_known(self, grouping: Grouping, known: Array, names: list[str]) -> None:
+        mode = grouping.placer.modes[0]
+        notes = self.notes_[mode]  # Tied modes share the list.
+        notes.append(f"{(known >= 0).sum():,} known label(s) steered the clusters.")
+        if len(odd := grouping.contradicted):
+            items = some_items(odd, self.item_names_[mode])
+            notes.append(f"The data contradicts the known label of {items}.")
+        for mode in grouping.placer.modes:
+            self.group_names_[mode] = [
+                None if k < 0 else names[k] for k in grouping.classes
+            ]
+
+    def _store_blocks(self, grouping: Grouping, tensor: Tensor) -> None:
+        space: Any = grouping.evidence.sample.scores.view.spaces[0]
+        evidence = BlockEvidence(tensor, space, grouping.labels)
+        self.block_weights_ = weights = evidence.weights()
+        if grouping.labels.max() > 0:
+            shares = ", ".join(f"{name} {share:.0%}" for name, share in weights.items())
+            self.notes_[0].append(
+                f"The blocks' shares in parting the clusters: {shares}."
+            )
+            self.notes_[0] += evidence.disagreements(self.item_names_[0])
+        if grouping.confidence is not None:
+            self.confidence_[0] = grouping.confidence * evidence.agreement()

@@ -141,7 +141,7 @@ def place(
     """Return the embedding of new slices, NaN for an empty one, and those to reject."""
     fence = placer.fence
     for chart in (*placer.charts, *([fence.chart] if fence else [])):
-        for space in chart.spaces:
+        for space in (own for s in chart.spaces for own in getattr(s, "spaces", [s])):
             transform = getattr(space, "transform", None)
             transform = getattr(transform, "first", transform)
             if isinstance(transform, PluginTransform) and transform.function is None:

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from ...clustering.kmeans import kmeans
 from tensorclust_nb.contracts import (
+    Array,
     Representation,
     WeightGraph,
     one_of,
@@ -100,7 +101,7 @@ def _graphs(model: Any, paper: bool) -> dict[int, WeightGraph]:
     return {mode: resolve(mode, spec) for mode, spec in specs.items()}
 
 # %% ../../../nbs/api/estimators/shared/settings.ipynb #0822bc88
-def _search(model: Any, seed: int) -> Search:
+def _search(model: Any, known: Mapping[int, Array], seed: int) -> Search:
     """Check how groups are to be looked for, and resolve the representations."""
     is_automatic, max_clusters = _is(model.representation, "auto"), model.max_clusters
     specs = [*BUILT_IN] if is_automatic else model.representation
@@ -120,6 +121,7 @@ def _search(model: Any, seed: int) -> Search:
         seed,
         whole_number("n_resamples", model.n_resamples, least=0),
         model._designs(),
+        known,
     )
 
 
@@ -130,11 +132,26 @@ def _asks_for_fusion(model: Any) -> bool:
 
 
 def make_plan(
-    model: Any, counts: dict[int, Any], seed: int, report: Callable[[str], None]
+    model: Any,
+    counts: dict[int, Any],
+    known: dict[int, Array],
+    seed: int,
+    report: Callable[[str], None],
 ) -> Plan:
     """Turn the arguments of a `FusedOrthALS` that has read its data into a plan."""
     paper = one_of("algorithm", model.algorithm, ("refined", "published")) != "refined"
+    if paper and (known or model._layouts):
+        raise ValueError(
+            'algorithm="published" takes neither known labels nor several blocks. '
+            'Use algorithm="refined".'
+        )
+    for name in ("symmetric", "center", "scale") if model._layouts else ():
+        if getattr(model, name) is not None:
+            raise ValueError(f"{name} does not apply to several blocks. Leave it out.")
     symmetric = _tie(model, counts)
+    known = known | {
+        k: known[tied] for tied in known.keys() & {*symmetric} for k in symmetric
+    }
     nonnegative = nonnegative_modes(model.nonnegative, model.mode_names_)
     if paper and (nonnegative or model.representation not in ("auto", "raw")):
         raise ValueError(
@@ -154,7 +171,7 @@ def make_plan(
             for mode, count in counts.items()
         },
         symmetric=symmetric,
-        search=_search(model, seed),
+        search=_search(model, known, seed),
         solver=registry.fuse_solver(model.fuse_solver),
         graphs=_graphs(model, paper),
         clusterer=registry.clusterer(
@@ -166,6 +183,7 @@ def make_plan(
         max_iter=whole_number("max_iter", model.max_iter),
         tol=real_number("tol", model.tol),
         report=report,
+        layouts=tuple(model._layouts),
     )
 
 # %% ../../../nbs/api/estimators/shared/settings.ipynb #effd8371

@@ -31,6 +31,10 @@ def _slice_names(X: Any, fitted: PartitionResult, mode: int) -> Array | None:
 class _Transform:
     _result: Callable[[], PartitionResult]
 
+    def _joined(self, X: Any) -> Any:
+        """Return `X` as one array, if the model was fitted to several blocks."""
+        return X
+
     def _embed(self, X: Any, mode: int) -> Array:
         """Return the embedding of new slices of a clustered mode."""
         raise NotImplementedError
@@ -39,7 +43,7 @@ class _Transform:
         """Return the embedding of new slices of a mode, by default the first."""
         fitted = self._result()
         mode = fitted.pick_mode(mode)
-        rows = self._embed(X, mode)
+        rows = self._embed(X := self._joined(X), mode)
         chosen = getattr(self, "_sklearn_output_config", {})
         output = chosen.get("transform", get_config()["transform_output"])
         if one_of("transform", output, ("default", "pandas", "polars")) == "default":

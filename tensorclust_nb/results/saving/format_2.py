@@ -44,5 +44,8 @@ def _placer(
 
 
 # What these files lack. Their `explained_variance_` is about zero, not the mean.
-UNMEASURED = "replicability_", "group_explained_variance_"
+UNMEASURED = (
+    *("replicability_", "group_explained_variance_"),
+    *("group_names_", "block_weights_", "_layouts"),
+)
 RECORDS: dict[str, Any] = {"components": _components, "placer": _placer}

@@ -160,8 +160,11 @@ def _plain_groups(logs: Tensor, mode: int, design: Array) -> Array:
             # Where groups and batches coincide, the batches take the effect.
             both = np.hstack([design, indicator(labels) / n])
             offsets = design @ np.linalg.lstsq(both, points)[0][: design.shape[1]]
-        found.append(Mixture.of(points - offsets, variances * freedom / n, labels))
-    best = max(found, key=lambda mixture: mixture.score)
+        mixture = Mixture.of(points - offsets, variances * freedom / n, labels)
+        # A batch of one group could be any group. Smaller effects are likelier.
+        price = (n - freedom) / 2 * np.log1p(offsets.var(axis=0)).sum()
+        found.append((mixture.score - price, mixture))
+    best = max(found, key=lambda pair: pair[0])[1]
     apart = pdist(best.centres @ best.whitening)
     is_plain = len(apart) and not best.n_factors and apart.min() > 2 * SEPARATION
     return indicator(best.labels)[:, 1:] if is_plain else np.empty((n, 0))

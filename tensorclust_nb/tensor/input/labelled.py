@@ -141,10 +141,10 @@ def split_names(X: Any) -> tuple[Any, list[str] | None, list[Array | None] | Non
     if isinstance(X, pd.Series | pd.DataFrame):
         return _from_pandas(X)
     xarray = sys.modules.get("xarray")
-    if xarray is not None and isinstance(X, xarray.Dataset):
+    if isinstance(X, dict) or (xarray is not None and isinstance(X, xarray.Dataset)):
         raise ValueError(
-            f"X is a Dataset. Pass one of its variables, {list(X.data_vars)}, or stack "
-            "them with X.to_dataarray()."
+            f"X has several blocks, {list(X)}, which only the default method fits. "
+            "Pass one of them, or stack a Dataset with X.to_dataarray()."
         )
     if xarray is None or not isinstance(X, xarray.DataArray):
         return X, None, None
