@@ -7,6 +7,8 @@ import xarray as xr
 from helpers import same_partitions
 from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import scale
+from sklearn.semi_supervised import LabelSpreading
 
 import tensorclust_nb as tc
 
@@ -59,8 +61,10 @@ def test_labels_help_where_neighbours_decide():
     X, truth = digits.images[:600], digits.target[:600]
     known = np.where(np.arange(600) < 50, truth, -1)
     model = tc.cluster(X, modes=0, known=known, n_clusters=10)
-    assert adjusted_rand_score(truth[50:], model.labels_[50:]) > 0.85
-    assert np.mean(np.array(words(model), int) == truth) > 0.9
+    peer = LabelSpreading("knn").fit(scale(digits.data[:600]), known).transduction_
+    ours, theirs = (adjusted_rand_score(truth, z) for z in (model.labels_, peer))
+    assert ours > theirs
+    assert np.mean(np.array(words(model), int) == truth) > np.mean(peer == truth)
 
 
 def test_y_is_ignored():

@@ -55,7 +55,7 @@ def _block_sample(tensor: Tensor, layout: Layout, plan: Plan) -> Sample:
     sample = draw_sample(
         block, ordered_fit(block, replicable, plan.limits)[1], (0,), search
     )
-    outliers = {
+    outliers: dict[tuple[int, ...], float] = {
         (
             int(has[i]),
             layout.start + int(np.ravel_multi_index(cell, layout.shape)),
@@ -174,7 +174,7 @@ class BlockEvidence:
 
     def weights(self) -> dict[str, float]:
         """Return the blocks' shares; without groups, equal ones."""
-        gains = []
+        gains: list[float] = []
         for _, items, rows in self._each():
             labels = renumber(self.labels[items])
             if len(items) < FEWEST:
@@ -184,7 +184,7 @@ class BlockEvidence:
             shares = between / (rows.var(axis=0) + 1e-300) - labels.max() / (
                 len(items) - 1
             )
-            gains.append(max(shares.sum(), 0) * labels.any())
+            gains.append(float(max(shares.sum(), 0) * labels.any()))
         shares = np.add(gains, not any(gains))
         return dict(zip(self.names, (shares / shares.sum()).tolist(), strict=True))
 

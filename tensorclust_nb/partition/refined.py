@@ -74,7 +74,9 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
         labels = assign(fused[g], counts[g], *masks, plan.clusterer, plan.seed)
         classes = contradicted = np.empty(0, int)
         if (own := known[g]) is not None:
-            labels, classes, contradicted = named(points, labels, own)
+            unmoved = points.copy()  # The consensus drew labelled items to their class.
+            unmoved[samples[g].items] = embeddings[g].points
+            labels, classes, contradicted = named(unmoved, labels, own)
         parts = found[g], choices[g], embeddings[g], placer, (points, labels, strays)
         grouping = assessed(*parts, search)
         groupings.append(replace(grouping, classes=classes, contradicted=contradicted))

@@ -31,7 +31,8 @@ def _placer(
 ) -> Placer:
     if known is None:
         return Placer(charts, coordinates, is_spherical=True)
-    if isinstance(space := charts[0].spaces[0], Components):
+    space: Any = charts[0].spaces[0]
+    if isinstance(space, Components):
         n_cells = len(space.basis)
     else:
         n_cells = prod(len(f) for k, f in enumerate(space.factors) if k != space.mode)
