@@ -52,7 +52,7 @@ def test_a_group_that_no_label_covers_is_found(tmp_path):
 
 def test_a_wrong_label_is_kept_and_listed():
     model = tc.cluster(cohort(), modes=0, known=KNOWN | {"p099": "severe"})
-    assert "contradicts the known label of p099." in str(model)
+    assert "contradicts the known label of ['p099']" in str(model)
     assert words(model) == [*WORDS[TRUTH[:99]], "severe", *WORDS[TRUTH[100:]]]
 
 

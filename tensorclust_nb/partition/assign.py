@@ -100,6 +100,9 @@ def assessed(
     if (others := places < 0).any():
         places[others] = nearest_landmarks(points[others], points[items], 1)[0][:, 0]
     support = consensus.count_support(tree, items, embedding, count, offers)
+    if support and evidence.graph is None and evidence.labels.any():
+        # Resamples cut a round group alike, but the mixture found nothing to cut.
+        support["split_stands"] &= support["count"] <= evidence.labels.max() + 1
     return replace(
         grouping,
         alternatives=consensus.alternatives(support, count) if support else [],
