@@ -9,6 +9,7 @@ Unless a row says otherwise, a tensor is 50×50×50 unit Gaussian noise, and a b
 
 import warnings
 from functools import partial
+from itertools import product
 
 import numpy as np
 from common import command_line, table
@@ -143,6 +144,65 @@ def noise(seeds: int) -> None:
     titled(title, ["Tensors", *models], rows)
 
 
+def scales(rng: np.random.Generator, shape: tuple, *modes: int) -> np.ndarray:
+    """Draw a log-normal scale for each combination of the items of some modes."""
+    return rng.lognormal(size=[n if k in modes else 1 for k, n in enumerate(shape)])
+
+
+NULLS = {
+    "Gaussian": lambda rng, s: rng.normal(size=s),
+    "Student's t3": lambda rng, s: rng.standard_t(3, s),
+    "Poisson, rate 1": lambda rng, s: rng.poisson(1, s),
+    "Poisson, a rate per feature": lambda rng, s: rng.poisson(scales(rng, s, 1), s),
+    "a scale per slice": lambda rng, s: rng.normal(size=s) * scales(rng, s, 0),
+    "a scale per feature": lambda rng, s: rng.normal(size=s) * scales(rng, s, 2),
+    "a scale per fibre": lambda rng, s: rng.normal(size=s) * scales(rng, s, 1, 2),
+}
+
+
+def false_blocks(model, shapes: list, count: int) -> None:
+    """Print a finder's false blocks under each null; every other draw gains 100."""
+    rows = {name: [] for name in NULLS}
+    for (name, draw), shape in product(NULLS.items(), shapes):
+        draws = (
+            draw(np.random.default_rng(s), shape) + 100 * (s % 2) for s in range(count)
+        )
+        rows[name].append(sum(bool(model.fit(X).clusters_) for X in draws))
+    title = f"{model}: tensors of noise with a false block, of {count}"
+    titled(title, ["×".join(map(str, shape)) for shape in shapes], rows)
+
+
+def calibration(seeds: int) -> None:
+    """Print the false blocks of the finders that test ranks, and of TriCluster."""
+    shapes = [(8, 8, 8), (20, 20, 20), (100, 12, 6)]
+    false_blocks(tc.MSC(), [*shapes, (40, 30, 20)], 10 * seeds)
+    false_blocks(tc.TensorBiclustering(), shapes, 10 * seeds)
+    noise = np.random.default_rng(0).normal(100, 1, (10 * seeds, 40, 8, 6))
+    boxes = sum(bool(tc.TriCluster().fit(X).clusters_) for X in noise)
+    print(f"\nTriCluster(): {boxes} of {len(noise)} tensors of 100 + noise have a box")
+
+
+def hidden(seeds: int) -> None:
+    """Print the recovery of one block in noise that is not Gaussian."""
+    kinds = {
+        "Student's t3": lambda rng: rng.standard_t(3, CUBE) / np.sqrt(3),
+        "Poisson, rate 1": lambda rng: rng.poisson(1, CUBE),
+        "scales ×2, one mode": partial(uneven, modes=1, factor=2),
+    }
+    models = {"MSC": tc.MSC(), "MSC, no test": tc.MSC(alpha=None)}
+    rows = {}
+    for name, draw in kinds.items():
+        made = (make_planted_blocks(noise=0, random_state=s) for s in range(seeds))
+        draws = [
+            (data.signal + draw(np.random.default_rng([seed, 1])), data.blocks)
+            for seed, data in enumerate(made)
+        ]
+        rows[name] = [recovery(model, draws, False) for model in models.values()]
+    titled(
+        f"One block of γ = 80: mean Jaccard index over {seeds} tensors", [*models], rows
+    )
+
+
 def biclustering(seeds: int) -> None:
     """Print the recovery rates under Feizi, Javadi and Tse's two noise models."""
     rows = {}
@@ -199,7 +259,8 @@ def mcam(seeds: int) -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
-    parser = command_line(__doc__, power, several, noise, biclustering, mcam)
+    parts = power, several, noise, calibration, hidden, biclustering, mcam
+    parser = command_line(__doc__, *parts)
     parser.add_argument("--seeds", type=int, default=20)
     options = parser.parse_args()
     for part in options.parts:

@@ -57,7 +57,7 @@ def test_types_scales_and_layouts(finder):
     assert np.array_equal(np.random.get_state()[1], state)  # noqa: NPY002
 
 
-@pytest.mark.parametrize("name", ["msc", "dbscan", "pursuit", "robust"])
+@pytest.mark.parametrize("name", ["msc", "dbscan", "pursuit", "robust", "biclustering"])
 def test_transposes_and_high_levels(name):
     for axes in permutations(range(3)):
         assert agrees(FINDERS[name], X.transpose(axes), [[TRUTH[0][k] for k in axes]])

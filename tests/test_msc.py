@@ -1,14 +1,17 @@
-"""MSC and MSCDBSCAN: the published results, the gate, the rules and the recursion."""
+"""MSC and MSCDBSCAN: the published results, the tests, the rules and the recursion."""
 
 import warnings
 
 import numpy as np
 import pytest
 from helpers import as_lists, real_file
+from kinds import hold, use_small_tiles
 
 import tensorclust_nb as tc
 from tensorclust_nb.datasets import make_planted_blocks
 from tensorclust_nb.metrics import matched_jaccard
+from tensorclust_nb.msc import rank_test
+from tensorclust_nb.msc.scan import log_p_value, scan
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -71,9 +74,9 @@ def test_default_msc_recovers_the_papers_model():
     assert np.mean(scores) >= 0.97
 
 
-def test_the_gate_holds_its_level_and_can_be_turned_off():
+def test_the_tracy_widom_test_holds_its_level_and_can_be_turned_off():
     noise = np.random.default_rng(0).normal(3, 7, size=(200, 20, 20, 20))
-    assert 3 <= sum(bool(tc.MSC().fit(X).clusters_) for X in noise) <= 20
+    assert 3 <= blocks_and_warnings(tc.MSC("auto"), noise)[0].sum() <= 20
     assert all(tc.MSC(alpha=None).fit(X).clusters_ for X in noise[:5])
 
 
@@ -85,19 +88,24 @@ def test_tracy_widom_keeps_the_weak_members_that_the_gap_loses():
     assert as_lists(found) == [[[*range(6)]] * 3]
 
 
-@pytest.mark.parametrize("selection", ["gap", "tracy_widom"])
-@pytest.mark.parametrize("fault", ["unequal", "correlated", "heavy"])
-def test_noise_that_breaks_the_assumption_is_warned_of(fault, selection):
+@pytest.mark.parametrize("fault", ["unequal", "heavy"])
+def test_with_epsilon_noise_that_breaks_the_assumption_is_warned_of(fault):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 40, 40))
     if fault == "unequal":
         X[3] *= 1.5
-    elif fault == "correlated":
-        X += 0.4 * np.roll(X, 1, axis=2)
     else:
         X = rng.standard_t(3, size=X.shape)
     with pytest.warns(tc.TensorClustWarning, match="Gaussian noise of equal var"):
-        tc.MSC(selection=selection).fit(X)
+        found = tc.MSC(epsilon=1e-6).fit(X).clusters_
+    assert as_lists(found) == as_lists(tc.MSC(1e-6, alpha=None).fit(X).clusters_)
+    assert tc.MSC().fit(X).clusters_ == []
+
+
+def test_a_block_in_correlated_noise_is_warned_of():
+    data = make_planted_blocks((40, 40, 40), 8, 80, random_state=0)
+    with pytest.warns(tc.TensorClustWarning, match="assume independent noise"):
+        tc.MSC().fit(data.tensor + 0.4 * np.roll(data.tensor - data.signal, 1, axis=2))
 
 
 NOISES = {
@@ -120,22 +128,70 @@ def blocks_and_warnings(finder, tensors):
 
 @pytest.mark.parametrize("shape", [(20, 20, 20), (8, 8, 8, 8)])
 @pytest.mark.parametrize("noise", NOISES)
-def test_heavy_tails_give_no_block_in_silence(noise, shape):
+def test_with_epsilon_heavy_tails_give_no_block_in_silence(noise, shape):
     tensors = NOISES[noise](np.random.default_rng(0), (25, *shape))
-    blocks, warned = blocks_and_warnings(tc.MSC(), tensors)
+    blocks, warned = blocks_and_warnings(tc.MSC("auto"), tensors)
     assert blocks.sum() >= 5 and not (blocks & ~warned).any()
 
 
-@pytest.mark.parametrize("fault", ["heavy", "baseline", "unequal"])
-def test_biclustering_warns_of_noise_that_fools_its_test(fault):
-    rng, shape = np.random.default_rng(0), (20, 20, 20, 20)
-    tensors = {
-        "heavy": rng.standard_t(3, shape),
-        "baseline": rng.normal(0.3, size=shape),
-        "unequal": rng.normal(size=shape) * rng.uniform(0.5, 2, (20, 20, 1, 1)),
-    }[fault]
-    blocks, warned = blocks_and_warnings(tc.TensorBiclustering(), tensors)
-    assert blocks.sum() >= 5 and not (blocks & ~warned).any()
+def scales(rng, shape, modes):
+    return rng.lognormal(size=[n if k in modes else 1 for k, n in enumerate(shape)])
+
+
+NULLS = NOISES | {
+    "gaussian": lambda rng, s: 100 + rng.normal(size=s),
+    "rates": lambda rng, s: rng.poisson(2 * scales(rng, s, [1]), s),
+    "units": lambda rng, s: (5 + rng.normal(size=s)) * scales(rng, s, [0]),
+    "slice scales": lambda rng, s: 1e6 + rng.normal(size=s) * scales(rng, s, [2]),
+    "fibre scales": lambda rng, s: rng.normal(size=s) * scales(rng, s, [1, 2]),
+    "two modes' scales": lambda rng, s: (
+        rng.normal(size=s) * scales(rng, s, [0]) * scales(rng, s, [1])
+    ),
+}
+
+
+@pytest.mark.parametrize("finder", [tc.MSC, tc.MSCDBSCAN, tc.TensorBiclustering])
+@pytest.mark.parametrize("noise", NULLS)
+def test_independent_noise_of_any_kind_has_no_block(noise, finder):
+    rng = np.random.default_rng(0)
+    for shape in [(16, 16, 16), (40, 10, 5), (8, 8, 8)]:
+        assert finder().fit(NULLS[noise](rng, shape)).clusters_ == []
+
+
+@pytest.mark.parametrize("finder", [tc.MSC, tc.MSCDBSCAN, tc.TensorBiclustering])
+@pytest.mark.parametrize(
+    "noise", ["t1", "t3", "rare events", "gaussian", "noisy slices"]
+)
+def test_a_block_is_found_in_such_noise(noise, finder):
+    rng, shape = np.random.default_rng(0), (30, 30, 30)
+    data = make_planted_blocks(shape, 7, 150, noise=0, random_state=0)
+    if noise == "noisy slices":
+        X = rng.normal(size=shape)
+        X[np.setdiff1d(np.arange(30), data.blocks[0][0])[:3]] *= 30
+    else:
+        X = NULLS[noise](rng, shape)
+    [block] = as_lists(finder().fit(X + data.signal).clusters_)
+    assert block[:2] == as_lists(data.blocks)[0][:2]
+
+
+def test_the_scan_statistics_bound_holds_for_normal_scores():
+    everything, bounds = (np.arange(6),) * 3, []
+    for Z in np.random.default_rng(0).normal(size=(100, 6, 6, 6)):
+        bounds.append(log_p_value(Z, scan(Z, everything, Z.shape), Z.shape))
+    assert np.mean(np.exp(bounds) <= 0.05) <= 0.05
+
+
+@pytest.mark.parametrize("kind", ["mapped", "sparse", "dask"])
+def test_the_rank_test_reads_a_window_of_any_kind_of_array(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(rank_test, "_WINDOWS", (1000, 4000))
+    data = make_planted_blocks((24, 22, 20), 6, 100, noise=0, random_state=0)
+    noise = np.random.default_rng(0).poisson(0.2, data.signal.shape) * 1.0
+    use_small_tiles(monkeypatch, noise.size // 2, in_memory=False)
+    for X, blocks in [(noise, []), (noise + data.signal, data.blocks)]:
+        (folder := tmp_path / str(len(blocks))).mkdir()
+        assert as_lists(tc.MSC().fit(hold(kind, X, folder)).clusters_) == as_lists(
+            blocks
+        )
 
 
 def test_a_vast_outlier_is_not_taken_for_a_block_without_noise():
@@ -145,11 +201,12 @@ def test_a_vast_outlier_is_not_taken_for_a_block_without_noise():
         tc.BlockPursuit().fit(X)
 
 
-def test_one_wild_cell_among_many_slices_is_warned_of():
+def test_one_wild_cell_among_many_slices_is_no_block():
     X = np.random.default_rng(0).normal(size=(12, 12, 2000))
     X[3, 4, 5] = 14
     with pytest.warns(tc.TensorClustWarning, match="extreme cells"):
-        tc.MSC().fit(X)
+        tc.MSC("auto").fit(X)
+    assert tc.MSC().fit(X).clusters_ == []
 
 
 @pytest.mark.parametrize(("size", "strength"), [(2, 60), (5, 25), (5, 500), (15, 300)])

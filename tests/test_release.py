@@ -39,6 +39,8 @@ def test_a_public_name_takes_the_same_calls(name, old):
     new = release.parameters(symbol)
     if name == "FusedOrthALS":  # The count's ceiling was lifted; see CHANGELOG.md.
         old = [[*p[:2], "None"] if p[0] == "max_clusters" else p for p in old]
+    if name == "TriCluster":  # Its tolerance is now calibrated; see CHANGELOG.md.
+        old = [[*p[:2], "'auto'"] if p[0] == "epsilon" else p for p in old]
     positional = [p for p in old if p[1].startswith("POSITIONAL")]
     assert new[: len(positional)] == positional
     assert [p for p in new if p in old] == old

@@ -144,6 +144,19 @@ def test_a_constant_is_one_box_and_zeros_and_noise_are_none(shape):
         assert tc.cluster(X, "tricluster").clusters_ == []
 
 
+@pytest.mark.parametrize("level", [100, 1e4, 1e8])
+def test_a_baseline_makes_no_box_and_hides_none(level):
+    rng = np.random.default_rng(0)
+    X = level + rng.normal(size=(40, 7, 6))
+    assert tc.TriCluster().fit(X).clusters_ == []
+    factors = (1 + rng.normal(size=n) / level for n in (12, 4, 3))
+    X[:12, :4, :3] = level * np.einsum("i,j,k", *factors)
+    X[:12, :4, :3] += 0.02 * rng.normal(size=(12, 4, 3))
+    model = tc.TriCluster().fit(X)
+    assert as_lists(model.clusters_) == [BOX]
+    assert model.epsilon_ < 2 / level
+
+
 def test_near_copies_are_merged_dropped_or_reported():
     X = one_box(noise=0.005)
     assert len(tc.TriCluster().fit(X).clusters_) > 5
@@ -156,7 +169,7 @@ def test_near_copies_are_merged_dropped_or_reported():
 def test_the_cap_is_reported_and_its_boxes_are_coherent():
     X = np.exp(0.01 * np.random.default_rng(0).normal(size=(60, 8, 6)))
     with pytest.warns(tc.TensorClustWarning, match="max_steps=2000"):
-        model = tc.TriCluster(max_steps=2000, max_clusters=5000).fit(X)
+        model = tc.TriCluster(0.03, max_steps=2000, max_clusters=5000).fit(X)
     assert model.clusters_ and not model.converged_
     for box in model.clusters_:
         logs = np.log(X[np.ix_(*box)])

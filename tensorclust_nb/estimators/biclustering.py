@@ -9,9 +9,9 @@ __all__ = ['TensorBiclustering']
 from typing import Any, ClassVar, Self
 
 from ..clustering.dead_slices import restore, restricted
-from ..contracts import Array, caution, one_of, real_number
+from ..contracts import Array, one_of, real_number
 from .shared.three_way import ThreeWayEstimator
-from ..msc.biclustering import ALGORITHMS, find_bicluster, noise_doubt
+from ..msc.biclustering import ALGORITHMS, find_bicluster, tested_bicluster
 from ..results.saving.schema import array, by_mode, optional
 from ..tensor.input.labelled import resolve_modes
 
@@ -19,8 +19,8 @@ from ..tensor.input.labelled import resolve_modes
 class TensorBiclustering(ThreeWayEstimator):
     """Find the rows and columns whose trajectories lie along one line.
 
-    X has exactly three modes and no gaps. It is not centred, so subtract any baseline
-    first.
+    X has exactly three modes and no gaps. Unless `alpha` is None, a baseline common to
+    all the cells is removed, and a bicluster must also show in the ranks of the cells.
 
     Parameters
     ----------
@@ -32,16 +32,17 @@ class TensorBiclustering(ThreeWayEstimator):
     trajectory_mode : int or str
         The mode along which the trajectories run. It is not clustered.
     alpha : float or None
-        The chance of reporting a bicluster in Gaussian noise of mean 0 and equal
-        variance. A warning says if X contradicts that. None turns the test off, as in
-        the paper.
+        A bound on the chance of reporting a bicluster in independent noise, which may
+        have heavy tails or unequal scales. None gives the paper's procedure: no test,
+        and no centring.
 
     Attributes
     ----------
     clusters_ : list of tuple of ndarray
         One block, which spans the trajectory mode, or none.
     scores_ : list
-        For each mode, the items' scores; None for the trajectory mode.
+        For each mode, the items' scores; None for the trajectory mode. They are those
+        of the cells' normal scores if the bicluster was found there.
     thresholds_ : list
         For each mode, the lowest score in the block, or None.
 
@@ -80,8 +81,11 @@ class TensorBiclustering(ThreeWayEstimator):
         kept, sides = self._complete_slices(tensor), [k for k in range(3) if k != along]
         tensor, lengths = restricted(tensor, kept), {k: len(kept[k]) for k in sides}
         sizes = None if self.sizes is None else self._sizes("sizes", lengths)
-        chosen, scores = find_bicluster(tensor, algorithm, along, sizes, alpha)
-        block, doubt = list(kept), ""
+        if alpha is None:
+            chosen, scores = find_bicluster(tensor, algorithm, along, sizes, None)
+        else:
+            chosen, scores = tested_bicluster(tensor, algorithm, along, sizes, alpha)
+        block = list(kept)
         self.scores_: list[Array | None] = [None] * 3
         self.thresholds_: list[float | None] = [None] * 3
         for side, mode in enumerate(sides):
@@ -89,12 +93,5 @@ class TensorBiclustering(ThreeWayEstimator):
             if chosen:
                 block[mode] = kept[mode][chosen[side]]
                 self.thresholds_[mode] = float(scores[side][chosen[side]].min())
-                doubt = doubt or noise_doubt(tensor, mode, chosen[side])
         self.clusters_ = [tuple(block)] if chosen else []
-        if doubt and alpha is not None:
-            caution(
-                "The test for a bicluster assumes Gaussian noise of mean 0 and equal "
-                f"variance, but {doubt}. It may be false: compare with "
-                "BlockPursuit(robust=True)."
-            )
         return self

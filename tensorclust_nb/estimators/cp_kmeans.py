@@ -18,10 +18,8 @@ from ..cp.published import fused_orth_als
 from ..cp.rank import RankProblem
 from ..cp.rank_path import RankPath
 from ..cp.search import best_fit, rank_problem
-from tensorclust_nb.estimators.shared.comparison_base import (
-    FactorEstimator,
-    is_selector,
-)
+from .shared.comparison_base import is_selector
+from .shared.offset import OffsetFactorEstimator
 from ..methods.power import no_components
 from ..plugins import registry
 from ..tensor.input.labelled import given_rank
@@ -44,13 +42,14 @@ def _orth_als(model: Any, tensor: Tensor, positive: list[int], seed: int) -> CPF
     return min(fits, key=lambda fit: fit.rss)
 
 # %% ../../nbs/api/estimators/cp_kmeans.ipynb #898dde2e
-class CPKMeans(FactorEstimator):
+class CPKMeans(OffsetFactorEstimator):
     """Fit a CP model, and cluster the rows of each factor.
 
     Parameters
     ----------
     rank : int, str or callable
-        The number of components, or a rank selector.
+        The number of components, or a rank selector. A mean over 1000 times the
+        spread of X is taken out first, and becomes one more component, the first.
     n_clusters : int, str, callable, or one of these per clustered mode
         The number of groups, or a count selector such as "gap".
     modes : int, str or list of these, optional
@@ -132,6 +131,12 @@ class CPKMeans(FactorEstimator):
         self.n_jobs = n_jobs
         self.device = device
         self.random_state = random_state
+
+    def _offset(self, tensor: Tensor) -> float:
+        offset = super()._offset(tensor)
+        if offset and nonnegative_modes(self.nonnegative, self.mode_names_):
+            return max(float(tensor.moments[0].minima.min()), 0.0)  # Parts only add.
+        return offset
 
     def _standard_form(self, fit: CPFit) -> tuple[Array, list[Array]]:
         return fit.weights, fit.factors  # Normalising again could undo a constraint.

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..contracts import real_number
 from ..cp.model import CPFit
-from .shared.comparison_base import FactorEstimator
+from .shared.offset import OffsetFactorEstimator
 from ..methods.dynamic import Deflation
 from ..methods.power import Structure
 from ..plugins import registry
@@ -45,13 +45,14 @@ def _given_structure(model: Any, tensor: Tensor) -> Structure:
     return Structure(solver, lams, keeps, model.symmetric)
 
 # %% ../../nbs/api/estimators/dynamic_clustering.ipynb #26111436
-class DynamicTensorClustering(FactorEstimator):
+class DynamicTensorClustering(OffsetFactorEstimator):
     """Fit sparse, smooth components one at a time, and cluster the factors' rows.
 
     Parameters
     ----------
     rank : int or "auto"
-        The number of components. Each "auto" here is decided by BIC.
+        The number of components. Each "auto" here is decided by BIC, except the rank of
+        a matrix, by the noise edge. A large mean is one more, as in `CPKMeans`.
     lam : float or "auto"
         How strongly consecutive entries of a factor are fused, in X's units.
     keep : float or "auto"

@@ -16,11 +16,12 @@ from ..contracts import Array, Clusterer, one_of, whole_number
 from .shared.base import PartitionEstimator
 from tensorclust_nb.msc.affinity import (
     affinity_matrix,
+    lowered,
     pairs_before_drop,
     propagated_groups,
+    singletons_first,
     spectral,
 )
-from ..msc.background import centred
 from ..msc.scores import check_memory
 from ..plugins import registry
 from ..results.saving.schema import array, by_mode, optional
@@ -61,7 +62,8 @@ class MCAM(PartitionEstimator):
     """Multiway clustering via an affinity matrix between the slices.
 
     X has three or more modes and no gaps. Time and memory are quadratic in the length
-    of a clustered mode. A slice cannot be told from its negative.
+    of a clustered mode. A slice cannot be told from its negative. A mean over twice
+    the standard deviation of X is mostly removed first.
 
     Parameters
     ----------
@@ -135,15 +137,16 @@ class MCAM(PartitionEstimator):
             cut = registry.clusterer(self.clusterer)
         self._complete_slices(tensor)
         kept = live_slices(tensor)
-        tensor, seed = restricted(tensor, kept), self._seed()
+        tensor, places = singletons_first(lowered(restricted(tensor, kept)))
+        seed = self._seed()
         self.mode_labels_ = [None] * tensor.ndim
         self.affinities_: list[Array | None] = [None] * tensor.ndim
         self.n_pairs_: list[int | None] = [None] * tensor.ndim
         for mode, count in counts.items():
-            affinity, self.n_pairs_[mode] = _affinity(self, tensor, mode)
+            affinity, self.n_pairs_[mode] = _affinity(self, tensor, places[mode])
             labels = np.full(self.shape_[mode], -1)
             if count == "auto":
-                gram = centred(tensor).gram_product(mode)
+                gram = tensor.gram_product(places[mode])
                 n_cells = tensor.size // len(gram)
                 labels[kept[mode]] = propagated_groups(affinity, gram, n_cells, seed)
             else:

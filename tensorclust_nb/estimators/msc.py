@@ -15,18 +15,20 @@ from .shared.multi_slice import SliceEstimator
 class MSC(SliceEstimator):
     """Multi-Slice Clustering: the block of the strongest, best aligned slices.
 
-    The p-values, and so the global test and the "tracy_widom" rule, assume independent
-    Gaussian noise of equal variance, and a warning says if X contradicts that. X has
-    three or more modes and no gaps.
+    A block is reported only if the ranks of its cells bear it out, so the noise may
+    have heavy tails, be counts, or differ in scale between slices or fibres. It must be
+    independent, and a warning says if it seems not to be. X has three or more modes
+    and no gaps.
 
     Parameters
     ----------
     epsilon : float, "auto" or None
-        Refine each mode's slices until they are ε-similar. "auto" takes the largest ε
-        that the theorem allows, and None does not refine.
+        Refine each mode's slices until they are ε-similar, as in the paper. "auto"
+        takes the largest ε that the theorem allows. With either, the cells are never
+        ranked, and `alpha` holds only for Gaussian noise of one variance.
     alpha : float or None
-        The chance of reporting a block in pure noise. None turns the test off, as in
-        the paper.
+        A bound on the chance of reporting a block in pure noise. None turns the tests
+        off, as in the paper.
     selection : str or callable
         "gap" keeps the slices above the largest gap in the scores, and "tracy_widom"
         every slice that differs from noise. Plugins may add rules.
@@ -49,7 +51,9 @@ class MSC(SliceEstimator):
     thresholds_ : list of float
         For each mode, a score just below those of the first block; None without one.
     noise_variance_ : float
-        The estimate behind the p-values.
+        The estimate behind the p-values. Under noise that is not Gaussian of one
+        variance, this and the attributes above may describe the cells' normal scores,
+        in which X is searched too if it has at most 2²³ cells.
 
     References
     ----------

@@ -13,6 +13,7 @@ import numpy as np
 from ..contracts import Array, caution, real_number, whole_number
 from .shared.three_way import ThreeWayEstimator
 from tensorclust_nb.methods.tricluster import (
+    calibrated_epsilon,
     drop_covered,
     maximal_boxes,
     merge_boxes,
@@ -31,8 +32,9 @@ class TriCluster(ThreeWayEstimator):
 
     Parameters
     ----------
-    epsilon : float
-        The two ratios of a table must agree within a factor of 1 + epsilon.
+    epsilon : float or "auto"
+        The two ratios of a table must agree within a factor of 1 + epsilon. "auto" is
+        0.03, or less where noise would meet that by chance, as on a high baseline.
     min_sizes : int or one int per mode, optional
         The least number of items in each mode of a box. By default 5 in the longest
         mode and 3 in the others, or all the items of a mode that has fewer.
@@ -54,6 +56,8 @@ class TriCluster(ThreeWayEstimator):
     ----------
     clusters_ : list of tuple of ndarray
         The boxes, largest first, each one array of sorted indices per mode.
+    epsilon_ : float
+        The tolerance that was used.
     n_cells_, n_covered_ : int
         The boxes' sizes added up, and the number of cells in at least one box.
     overlap_ : float
@@ -68,6 +72,7 @@ class TriCluster(ThreeWayEstimator):
     """
 
     _schema: ClassVar = {
+        "epsilon_": float,
         "n_cells_": int,
         "n_covered_": int,
         "overlap_": float,
@@ -76,7 +81,7 @@ class TriCluster(ThreeWayEstimator):
 
     def __init__(
         self,
-        epsilon: float = 0.03,
+        epsilon: float | str = "auto",
         min_sizes: Any = None,
         *,
         max_spreads: Any = None,
@@ -95,7 +100,6 @@ class TriCluster(ThreeWayEstimator):
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Find the boxes of X."""
-        epsilon = real_number("epsilon", self.epsilon)
         min_fill = real_number("min_fill", self.min_fill, 0, 1)
         max_covered = real_number("max_covered", self.max_covered, 0, 1)
         limit = whole_number("max_clusters", self.max_clusters)
@@ -105,8 +109,12 @@ class TriCluster(ThreeWayEstimator):
         order = np.argsort(np.negative(tensor.shape), kind="stable")
         sizes, spreads = self._min_sizes(order), self._max_spreads(order)
         cells = loaded(tensor, "TriCluster").transpose(order)
+        if isinstance(self.epsilon, str) and self.epsilon == "auto":
+            self.epsilon_ = calibrated_epsilon(cells, sizes)
+        else:
+            self.epsilon_ = real_number("epsilon (unless 'auto')", self.epsilon)
         boxes, self.converged_ = maximal_boxes(
-            cells, epsilon, sizes, max_steps, spreads
+            cells, self.epsilon_, sizes, max_steps, spreads
         )
         if min_fill < 1:
             boxes = merge_boxes(boxes, min_fill)

@@ -28,6 +28,7 @@ from tensorclust_nb.contracts import (
     whole_number,
 )
 from .presenting import Presentable
+from ...msc.background import large_offset, shifted
 from ...partition.cautions import undetected
 from ...partition.plan import Search
 from ...partition.refined import group_p_values
@@ -229,6 +230,8 @@ class _Reviewed(TensorEstimator):
         if tensor is not None and (modes := self._untested_modes()):
             for adjustment in self.adjustments_:
                 tensor = adjustment.apply(tensor)
+            if offset := large_offset(tensor):
+                tensor = shifted(tensor, offset)
             with thread_limit(getattr(self, "n_jobs", None)):
                 p_values = group_p_values(tensor, modes)
             for mode, p_value in zip(modes, p_values, strict=True):

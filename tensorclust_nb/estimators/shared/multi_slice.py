@@ -13,8 +13,8 @@ from ...clustering.dead_slices import restore
 from ...contracts import Array, Block, caution, real_number
 from .base import BlockEstimator
 from ...msc.rules import threshold
-from ...msc.scores import similarities
-from ...msc.search import Criteria, Search, find_blocks, is_significant
+from ...msc.scores import CORRELATED, SliceScores, similarities
+from ...msc.search import Criteria, Search, find_blocks
 from ...plugins.registry import selector
 from ...results.saving.schema import array, by_mode, optional
 from ...tensor.interface import Tensor
@@ -58,21 +58,31 @@ class SliceEstimator(BlockEstimator):
             islice(find_blocks(tensor, self._complete_slices(tensor), criteria), limit)
         )
         self._record(found[0])
-        if doubts := [s.scores.doubt for s in found if self._is_doubtful(s, criteria)]:
-            caution(
-                "The Tracy-Widom p-values assume independent Gaussian noise of equal "
-                f"variance, but {doubts[0]}. A block may be false: compare with "
-                "BlockPursuit(robust=True)."
-            )
-        return [each.block for each in found if each.block is not None]
+        blocks = []
+        for search in found:
+            if search.block is not None:
+                blocks.append(search.block)
+                self._warn(search.scores, criteria)
+        return blocks
 
-    def _is_doubtful(self, search: Search, criteria: Criteria) -> bool:
-        """Tell whether a search leant on p-values that may not hold."""
-        scores = search.scores
-        # The largest gap needs them only for the global test.
-        if self.selection == "gap" and (criteria.alpha is None or scores.overwhelming):
-            return False
-        return bool(scores.doubt) and is_significant(scores, criteria.alpha)
+    def _warn(self, scores: SliceScores, criteria: Criteria) -> None:
+        """Warn if a block rests on an assumption that X contradicts."""
+        by_gap = self.selection == "gap"
+        if not scores.doubt or (
+            by_gap and (criteria.alpha is None or scores.overwhelming)
+        ):
+            return
+        if scores.doubt == CORRELATED:
+            caution(
+                f"The tests assume independent noise, but {CORRELATED}. A block may "
+                "be false."
+            )
+        elif criteria.epsilon is not None or not by_gap:
+            caution(
+                "The Tracy-Widom p-values assume Gaussian noise of equal variance, but "
+                f"{scores.doubt}. Slices may be chosen falsely: compare with MSC(), "
+                "whose defaults do not rest on them."
+            )
 
     def _record(self, first: Search) -> None:
         def spread(values: list[Array], fill: float) -> list[Array]:

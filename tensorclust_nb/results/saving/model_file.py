@@ -163,6 +163,8 @@ def _rebuild(cls: type, manifest: dict[str, Any], contents: dict[str, bytes]) ->
         {k: _decode(v, arrays, records) for k, v in manifest.get(part, {}).items()}
         for part in ("parameters", "state", "added")
     )
+    if manifest["format"] == 2 and "epsilon_" in schema:
+        state["epsilon_"] = float(parameters["epsilon"])  # It was always given.
     if is_old:
         state, added = format_1.convert(state, schema)
     if strays := [name for name in added if not _may_be_added(name, cls)]:
