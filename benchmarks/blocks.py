@@ -168,7 +168,7 @@ def false_blocks(model, shapes: list, count: int) -> None:
             draw(np.random.default_rng(s), shape) + 100 * (s % 2) for s in range(count)
         )
         rows[name].append(sum(bool(model.fit(X).clusters_) for X in draws))
-    title = f"{model}: tensors of noise with a false block, of {count}"
+    title = f"{type(model).__name__}: tensors of noise with a false block, of {count}"
     titled(title, ["×".join(map(str, shape)) for shape in shapes], rows)
 
 

@@ -95,7 +95,7 @@ def _stratified(
         scores = (_signed_scores if by_scale else normal_scores)(scores, axes, rng)
 
 # %% ../../nbs/api/msc/rank_test.ipynb #32497b65
-_WINDOWS = (2**17, 2**23)  # Cells. The first settles most cases; the second is 64 MB.
+_WINDOWS = (2**15, 2**23)  # Cells. The first settles most cases; the second is 64 MB.
 
 
 def _window(shape: Sequence[int], block: Block, n_cells: int) -> Block:
