@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from common import command_line, table
+from common import command_line, store, table
 from joblib import Parallel, delayed
 from labelled import (
     FIRST,
@@ -178,5 +178,4 @@ def selectors() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
     parser = command_line(__doc__, real, methods, synthetic, selectors)
-    for part in parser.parse_args().parts:
-        part()
+    store(parser.parse_args().parts)

@@ -1,10 +1,16 @@
 """What the benchmarks share: timing, Markdown tables and the command line."""
 
 import argparse
+import inspect
+import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from io import StringIO
+from pathlib import Path
 from statistics import median
 
+RESULTS = Path(__file__).parents[1] / "nbs" / "measured" / "results"
 Work = Callable[[], object]
 
 
@@ -42,6 +48,22 @@ def table(names: Iterable[object], rows: Iterable[Iterable[object]]) -> None:
     header(*names)
     for cells in rows:
         row(*cells)
+
+
+class _Echoing(StringIO):
+    def write(self, text: str) -> int:
+        sys.__stdout__.write(text)
+        sys.__stdout__.flush()
+        return super().write(text)
+
+
+def store(parts: Iterable[Callable], *arguments: object) -> None:
+    """Run each part, and store the tables that it prints for the documentation."""
+    for part in parts:
+        with redirect_stdout(_Echoing()) as output:
+            part(*arguments)
+        name = f"{Path(inspect.getfile(part)).stem}.{part.__name__}.md"
+        (RESULTS / name).write_text(output.getvalue().strip() + "\n", "utf-8")
 
 
 def command_line(doc: str, *parts: Callable) -> argparse.ArgumentParser:

@@ -7,7 +7,8 @@ python benchmarks/evidence.py nulls  # or other_methods, calibration, dirt
 import warnings
 
 import numpy as np
-from common import command_line, table
+import xarray as xr
+from common import command_line, store, table
 from joblib import Parallel, delayed
 from models import BORDERLINE, DIRT, NULLS, is_right
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
@@ -21,11 +22,11 @@ BANDS = (0.6, 0.8, 0.95)
 def over_seeds(work, n_seeds: int) -> list:
     """Return `work(seed, rng)` for each seed, without warnings, on all the cores."""
 
-    def run(seed: int):
+    def quietly(seed: int):
         with warnings.catch_warnings(action="ignore"):
             return work(seed, np.random.default_rng(seed))
 
-    return Parallel(-1)(delayed(run)(seed) for seed in range(n_seeds))
+    return Parallel(-1)(delayed(quietly)(seed) for seed in range(n_seeds))
 
 
 def nulls() -> None:
@@ -42,6 +43,26 @@ def nulls() -> None:
         ["No groups", *(f"{n} items" for n in LENGTHS)],
         ([name, *(count(make, n) for n in LENGTHS)] for name, make in NULLS.items()),
     )
+
+
+def batches() -> None:
+    """Count the fits, of 200, that report groups in 80 items after `adjust`."""
+
+    def count(size: int) -> int:
+        def has_groups(seed, rng):
+            batch = np.arange(80) // size
+            spreads = rng.lognormal(0, 0.5 * (seed % 2), (80, 1, 1))[batch]
+            X = rng.normal(size=(80, *rng.integers(5, 25, 2))) * spreads
+            X += 1.5 * rng.normal(size=X.shape)[batch]
+            X = xr.DataArray(X, {"batch": ("dim_0", batch.astype(str))})
+            return (
+                tc.cluster(X, modes=0, adjust="batch", n_resamples=0).labels_.max() > 0
+            )
+
+        return sum(over_seeds(has_groups, 200))
+
+    sizes = 2, 4, 20
+    table([f"Batches of {size}" for size in sizes], [map(count, sizes)])
 
 
 def other_methods() -> None:
@@ -102,6 +123,5 @@ def dirt() -> None:
 
 
 if __name__ == "__main__":
-    parser = command_line(__doc__, nulls, other_methods, calibration, dirt)
-    for part in parser.parse_args().parts:
-        part()
+    parser = command_line(__doc__, nulls, batches, other_methods, calibration, dirt)
+    store(parser.parse_args().parts)

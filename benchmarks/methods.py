@@ -12,7 +12,7 @@ from functools import partial
 
 import cvxpy as cp
 import numpy as np
-from common import command_line, header, in_turns, row, seconds
+from common import command_line, header, in_turns, row, seconds, store
 from scipy.sparse import csr_array, eye_array, kron
 from sklearn.metrics import adjusted_rand_score
 
@@ -259,6 +259,4 @@ def blocks() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
     parser = command_line(__doc__, coco, cube, boxes, partitions, blocks)
-    for part in parser.parse_args().parts:
-        print(f"\n## {part.__name__}\n\n{part.__doc__}")
-        part()
+    store(parser.parse_args().parts)

@@ -22,7 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import pyttb
-from common import Work, command_line, header, in_turns, row, seconds
+from common import Work, command_line, header, in_turns, row, seconds, store
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
 from speed_fuse import fuse
@@ -297,6 +297,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
     options = command_line(__doc__, *parts).parse_args()
     print(f"{processor()}, {n_threads()} cores, Python {platform.python_version()}")
-    for part in options.parts:
-        print(f"\n## {part.__name__}\n\n{part.__doc__}")
-        part()
+    store(options.parts)

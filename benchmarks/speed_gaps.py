@@ -18,7 +18,7 @@ from unittest.mock import patch
 
 import dask.array as da
 import numpy as np
-from common import command_line, header, in_turns, row, seconds
+from common import command_line, header, in_turns, row, seconds, store
 from speed import RANK, agreement, correlated, either_way, peak_bytes
 from tensorly.decomposition import parafac
 
@@ -123,5 +123,4 @@ def models() -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
     parser = command_line(__doc__, gaps, large, peer, passes, models)
-    for part in parser.parse_args().parts:
-        part()
+    store(parser.parse_args().parts)

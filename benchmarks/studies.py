@@ -6,7 +6,7 @@ python benchmarks/studies.py known   # or planted, cut
 
 import numpy as np
 import pandas as pd
-from common import command_line, table
+from common import command_line, store, table
 from default_fit import FIRST_SEED, each
 from labelled import labelled
 from plain_problems import plain_problem
@@ -134,5 +134,4 @@ def known() -> None:
 
 
 if __name__ == "__main__":
-    for part in command_line(__doc__, planted, cut, known).parse_args().parts:
-        part()
+    store(command_line(__doc__, planted, cut, known).parse_args().parts)

@@ -48,3 +48,10 @@ def test_a_last_mode_of_one_item_changes_no_group(method, shape, noise):
 def test_dtc_finds_no_component_in_a_matrix_of_noise():
     for noise in np.random.default_rng(0).normal(size=(10, 40, 30, 1)):
         assert tc.cluster(noise, "dtc", n_clusters=1).rank_ == 0
+
+
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+@pytest.mark.parametrize("offset", [1e4, 3e5, 1e6, 1e7, 1e9])
+def test_the_default_sees_past_any_offset(offset):
+    data = tc.datasets.make_block_model((24, 16, 12), (3, 2, 2), 0.5, random_state=0)
+    assert tc.cluster(data.tensor + offset).n_clusters_ == [3, 2, 2]

@@ -16,6 +16,7 @@ import numpy as np
 from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
+from ..cp.noise import NoiseScale
 from .neighbours import view_weights
 from .plan import Search
 from tensorclust_nb.partition.sample import (
@@ -50,12 +51,17 @@ from tensorclust_nb.thresholds import (
 )
 
 # %% ../../nbs/api/partition/coordinates.ipynb #fb5af2a5
+_PRECISION = 1e-8  # Beside a larger offset, rounding decides the model's small part.
+
+
 def _taken(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> Tensor:
     whole = tensor if tensor.observed is None else tensor.filled(fit.scaled())
     return whole.take([items if k == mode else None for k in range(tensor.ndim)])
 
 
 def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> bool:
+    if NoiseScale.of(tensor).variation < _PRECISION * tensor.squared_norm:
+        return False
     freedom = fit.rank * (sum(tensor.shape) - tensor.shape[mode])
     is_thin = (
         freedom > tensor.size / tensor.shape[mode]
