@@ -20,7 +20,7 @@ from tensorclust_nb.estimators.registry import METHODS, estimator_class
 from tensorclust_nb.estimators.shared.base import PartitionEstimator
 from tensorclust_nb.results import evidence, summary
 from tensorclust_nb.results.records import result_of
-from tensorclust_nb.results.statistics import markers
+from tensorclust_nb.results.statistics import features, markers
 from tensorclust_nb.results.statistics.units import mixed_unit_mode
 from tensorclust_nb.tensor.input.convert import as_tensor
 
@@ -286,32 +286,32 @@ def test_markers_give_hedges_g_and_own_units():
     g = t * np.sqrt(1 / 30 + 1 / 60) * (1 - 3 / (4 * 88 - 1))
     assert (level["effect"], level["finding"]) == (pytest.approx(g), "higher")
     assert level["low"] < g < level["high"]
-    assert level["median"] == pytest.approx(np.median(means[GROUPS == 0]))
+    assert level["median"] == pytest.approx(np.median(X.values[GROUPS == 0, 0]))
     trend = table.loc[1, "count", "trend"]
     slopes = np.polyfit(X.week, X.values[GROUPS == 1, 1].T, 1)[0]
     assert trend["median"] == pytest.approx(np.median(slopes))
     assert (trend["finding"], trend["unit"]) == ("falls over time", "per week")
     assert table.loc[1, "count", "level"]["finding"] == "no clear difference"
-    assert not table.filter(regex="^[pq]_").size
 
 
 def test_the_intervals_cover_the_true_effect():
     rng = np.random.default_rng(0)
-    g, margin = markers.hedges_g(
+    table = markers.two_samples(
         rng.normal(1, 1, (12, 4000)), rng.normal(size=(40, 4000))
     )
-    assert np.mean(np.abs(g - 1) < margin) == pytest.approx(0.95, abs=0.015)
+    covered = (table["low"] < 1) & (table["high"] > 1)
+    assert covered.mean() == pytest.approx(0.95, abs=0.015)
 
 
 def test_leaving_early_is_no_marker():
     cells = np.random.default_rng(0).normal(size=(N, 2, 8)) + 3 * np.arange(8)
     cells[GROUPS == 0, :, 4:] = np.nan
     table = Given().fit(cells).markers(cells, top=None)
-    assert table["effect"].abs().max() < 0.6
+    assert table["q_value"].min() > 0.05
 
 
 def test_a_sample_of_a_large_tensor_keeps_the_markers(monkeypatch):
-    monkeypatch.setattr(markers, "_MOST_CELLS", 3000)
+    monkeypatch.setattr(features, "_MOST_CELLS", 3000)
     cells = np.random.default_rng(0).normal(size=(N, 200, 3))
     cells[GROUPS == 2, 77] += 3
     best = Given().fit(cells).markers(cells).query("cluster == 2").iloc[0]
@@ -380,7 +380,7 @@ def test_trajectories_show_the_features_that_differ_or_those_named():
     X = xr.DataArray(cells, {"gene": genes}, ["mouse", "gene", "day"])
     model = Given().fit(X)
     titles = [p.get_title() for p in draw(tc.plots.trajectories, model, X)]
-    assert (len(titles), titles[0]) == (8, "gene 31")
+    assert titles == ["gene 31"]
     named = draw(tc.plots.trajectories, model, X, features=["gene 9", "gene 2"])
     np.testing.assert_allclose(named[0].lines[0].get_ydata(), cells[::3, 9].mean(0))
     with pytest.raises(ValueError, match="'p53' is not an item of 'gene'"):

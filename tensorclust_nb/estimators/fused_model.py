@@ -111,14 +111,11 @@ _BY_MODE = (
 
 class _Stored(_Declared):
     def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
-        fit, total = outcome.fit, tensor.squared_norm
+        fit = outcome.fit
         self.weights_, self.factors_ = fit.weights, fit.factors
         self.rank_, self.lam_ = fit.rank, float(outcome.lam.value)
         self.converged_, self.n_iter_ = bool(fit.converged), fit.n_iter
-        self.rss_, self.explained_variance_ = (
-            fit.rss,
-            1 - fit.rss / total if total else 1.0,
-        )
+        self.rss_ = fit.rss
         self.observed_items_ = [moments.counts > 0 for moments in tensor.moments]
         for name in _BY_MODE:
             setattr(self, name, [None] * tensor.ndim)

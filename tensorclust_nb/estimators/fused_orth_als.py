@@ -113,8 +113,11 @@ class FusedOrthALS(FusedModel):
         The CP model. Factors are (length, rank), with columns of length one. `lam_` is
         0 without fusion.
     rss_, explained_variance_ : float
-        The residual sum of squares over the observed, preprocessed cells, and one
-        less its share of their sum of squares.
+        The residual sum of squares over the observed, preprocessed cells, and the
+        share that the model explains of the variance among the first clustered mode's
+        items: around their mean slice, on the scale on which they were compared.
+    group_explained_variance_ : list
+        By mode, the share of that mode's variance that lies between its groups.
     selections_ : dict
         The `Selection`, with its curve, for "rank", "lam" and each "count_<mode>". A
         rank of 0 there means that no structure was found.

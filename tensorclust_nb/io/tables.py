@@ -297,6 +297,13 @@ def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, 
     data = assemble(cells, values, shape, absent, options.sparse)
     coords: dict[str, Any] = dict(zip(dims, items, strict=True))
     notes = [*table.notes, kind]
+    for column, bins in (options.bins or {}).items():
+        cut = (
+            f"at the edges {np.asarray(bins).tolist()}"
+            if np.ndim(bins)
+            else f"of width {bins}"
+        )
+        notes.append(f"column {column!r} is in bins {cut}, each named by its start")
     if options.bins and layout.values:
         notes.append(f"a bin holds the {options.aggregate or 'mean'} of its rows")
     if len(values) < prod(shape):

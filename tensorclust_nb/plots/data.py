@@ -29,8 +29,9 @@ from tensorclust_nb.results.statistics.descriptions import (
     membership,
     sums_and_counts,
 )
+from ..results.statistics.order import coordinates, ordered_modes
 from ..results.statistics.sampling import ratio
-from ..results.statistics.units import on_one_scale
+from ..results.statistics.units import Scaled, on_one_scale
 from ..results.tables import item_names
 from ..tensor.input.labelled import resolve_modes
 from ..tensor.interface import Tensor
@@ -54,6 +55,8 @@ def _mean_over(tensor: Tensor, items: dict[int, Array]) -> Array:
 
 # %% ../../nbs/api/plots/data.ipynb #15c2356d
 _MOST_PANELS = 8
+_MOST_NAMED = 12  # So few items get a tick each.
+_MOST_SLICES = 20
 
 
 def _title(parts: list[str]) -> str:
@@ -69,6 +72,9 @@ def _panels(
         blocks = result.clusters[:_MOST_PANELS]
         titles = [f"block {b}" for b in range(len(blocks))]
         caption = f"Mean over the block's items of {' and '.join(names)}"
+        caption += f" (the first {len(blocks)} blocks)" * (
+            len(blocks) < len(result.clusters)
+        )
         return [[block[k] for k in rest] for block in blocks], titles, caption
     groups, split, pooled, count = [], [], [], 1
     if features is not None and features in rest:
@@ -158,14 +164,13 @@ def _profiles(
     }
 
 
-def _continuous(names: Array | None, length: int) -> Array | None:
+def _continuous(result: Result, scaled: Scaled, mode: int, along: int) -> Array | None:
     """Return the items' places on a continuous axis, if they have any."""
-    if names is None:
-        return np.arange(length) if length > 60 else None
-    if names.dtype.kind not in "iufM" or length <= 12:
+    axis = coordinates(result, along)
+    if axis is None or axis.dtype.kind == "m" or len(axis) <= _MOST_NAMED:
         return None
-    ordered = (names[1:] > names[:-1]).all() or (names[1:] < names[:-1]).all()
-    return names if ordered else None
+    is_sorted = (axis[1:] > axis[:-1]).all() or (axis[1:] < axis[:-1]).all()
+    return axis if is_sorted and along in ordered_modes(result, scaled, mode) else None
 
 # %% ../../nbs/api/plots/data.ipynb #69b47e16
 def profiles(
@@ -188,10 +193,8 @@ def profiles(
     along = _other_mode(result, mode, "along", along)
     scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
     curves, ax = _profiles(result, scaled.tensor, mode, along), axes(ax, (8, 4))
-    places = _continuous(result.item_names[along], result.shape[along])
+    places = _continuous(result, scaled, mode, along)
     order = ordering(result, along)
-    if result.item_names[along] is None and len(order.edges) > 2:
-        places = None
     items = order.items if places is None else np.arange(len(places))
     x = np.arange(len(items)) + 0.5 if places is None else places
     for cluster, curve in curves.items():
@@ -211,6 +214,24 @@ def profiles(
     return ax
 
 # %% ../../nbs/api/plots/data.ipynb #db4f38db
+def _tile_ticks(
+    axis: Any, result: Result, mode: int, starts: Array, length: int
+) -> None:
+    """Name as many of a mode's items as fit, on each tile that starts at `starts`."""
+    is_across, n = axis.axis_name == "x", result.shape[mode]
+    box = axis.axes.bbox
+    points = (
+        72 * (box.width if is_across else box.height) / axis.figure.dpi * n / length
+    )
+    items = np.arange(0, n, int(np.ceil(n * (12 if is_across else 8) / points)))
+    names = [plain(name) for name in item_names(result, mode, items)]
+    is_crowded = is_across and 5 * max(map(len, names)) * len(items) > points
+    ticks = (starts[:, None] + items + 0.5).ravel()
+    axis.set_ticks(ticks, names * len(starts), fontsize=7, rotation=90 * is_crowded)
+    axis.set_tick_params(length=2)
+    axis.set_label_text(plain(result.mode_names[mode]))
+
+# %% ../../nbs/api/plots/data.ipynb #0a545f7a
 def mean_slices(
     model: Model,
     X: Any,
@@ -227,7 +248,7 @@ def mean_slices(
     result = result_of(model)
     mode = result.pick_mode(mode)
     scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
-    means = descriptions.mean_slices(result, scaled.tensor, mode)[:20]
+    means = descriptions.mean_slices(result, scaled.tensor, mode)[:_MOST_SLICES]
     if means.ndim == 3 and scaled.mode == max({0, 1, 2} - {mode}):
         means = means.transpose(..., means.dims[1])  # Rows have room for names.
     if means.ndim != 3 or not len(means):
@@ -250,15 +271,18 @@ def mean_slices(
     white = np.dstack([np.ones((*blank.shape, 3)), blank])
     extent = (0, sheet.shape[1], sheet.shape[0], 0)
     ax.imshow(white, aspect="auto", interpolation="nearest", extent=extent)
-    ax.set(xticks=[], yticks=[])
-    rows = result.mode_names.index(means.dims[1])
-    room = 72 * ax.bbox.height / ax.figure.dpi / len(sheet)
-    if result.item_names[rows] is not None and room >= 6.5:
-        names = [plain(name) for name in item_names(result, rows, np.arange(height))]
-        ticks = np.flatnonzero(blank[:, 0] == 0) + 0.5
-        ax.set_yticks(
-            ticks, names * (len(ticks) // height), fontsize=min(9, room - 0.5)
+    sides = [
+        (ax.yaxis, top, height + top, len(sheet)),
+        (ax.xaxis, 0, width + gap, sheet.shape[1]),
+    ]
+    for (axis, first, period, length), name in zip(sides, means.dims[1:], strict=True):
+        _tile_ticks(
+            axis,
+            result,
+            result.mode_names.index(name),
+            np.arange(first, length, period),
+            length,
         )
-        ax.tick_params(length=0)
-    ax.set(ylabel=plain(means.dims[1]), xlabel=plain(means.dims[2]))
+    if count < len(result.members(mode)):
+        ax.set_title(f"The first {count} of {len(result.members(mode))}", fontsize=10)
     return ax

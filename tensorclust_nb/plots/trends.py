@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.ticker import (
     EngFormatter,
     FixedLocator,
@@ -17,73 +18,99 @@ from matplotlib.ticker import (
     MaxNLocator,
     NullFormatter,
 )
-from scipy import stats
+from scipy import sparse, stats
+from scipy.sparse.linalg import lsqr
 
 from ..contracts import Array
 from .common import axes, colours, legend, plain
 from ..results.covariates import as_numbers
-from ..results.names import as_text
 from ..results.records import BlockResult, Model, Result, result_of
-from ..results.statistics.descriptions import fitted_tensor
-from tensorclust_nb.results.statistics.markers import (
-    as_series,
-    describable,
-    feature_modes,
-    marker_sample,
-    markers,
-)
-from ..results.statistics.order import coordinates, ordered_mode
+from ..results.statistics.features import Layout, describable
+from ..results.statistics.markers import marker_table
+from ..results.statistics.order import coordinates
 from tensorclust_nb.results.statistics.sampling import (
+    mean_and_error,
     mean_seen,
-    ratio,
     sample_cells,
-    sample_items,
     slice_statistics,
+    thinned,
 )
-from ..results.statistics.units import Scaled, log_shifts, on_one_scale
-from ..results.tables import item_names
+from ..results.statistics.units import log_shifts
+from ..results.summary import rounded
+from ..results.tables import find_items, item_names, list_items
 
 # %% ../../nbs/api/plots/trends.ipynb #f87d8ba6
 _MOST_PANELS = 8
 _FEWEST_ITEMS = 3  # A mean of fewer, late in a study, is one patient's story.
+_MOST_LINES = 24  # of single items, in a panel
+_MOST_COUNT_ROWS = 6
 
 # %% ../../nbs/api/plots/trends.ipynb #d8b8e148
-def _feature_mode(result: Result, choices: list[int], features: Any) -> int | None:
-    """Prefer the mode that has the features asked for, then one named in words."""
-    wanted = (
-        set() if features is None else set(as_text(np.array(features, object, ndmin=1)))
-    )
-
-    def merit(k: int) -> tuple[int, bool, int]:
-        names = item_names(result, k, np.arange(result.shape[k]), exact=True)
-        return len(wanted.intersection(names)), coordinates(result, k) is None, k
-
-    return max(choices, key=merit, default=None)
-
-
-def _named_features(result: Result, other: int, features: Any) -> Array:
-    names = item_names(result, other, np.arange(result.shape[other]), exact=True)
-    wanted = as_text(np.array(features, object, ndmin=1))
-    if not wanted or (unknown := [name for name in wanted if name not in names]):
-        raise ValueError(
-            f"features: {unknown[0] if wanted else features!r} is not an item of "
-            f"{result.mode_names[other]!r}, which has {names[:8]}"
-            f"{' and more' * (len(names) > 8)}."
-        )
-    return np.array([names.index(name) for name in wanted])
+def _named_features(layout: Layout, features: Any) -> list[dict[int, Array]]:
+    """Look the names up among the features, and then in the other modes."""
+    result, errors = layout.result, []
+    others = set(range(len(result.shape))) - {
+        layout.mode,
+        layout.along,
+        layout.features,
+    }
+    for mode in [layout.features, *sorted(others)]:
+        try:
+            return [{mode: np.array([k])} for k in find_items(result, mode, features)]
+        except ValueError as error:
+            errors.append(error)
+    raise ValueError(f"features: {errors[0]}")
 
 
-def _leading_features(result: Result, X: Any, scaled: Scaled, *modes: int) -> Array:
-    mode, other, along = modes
-    if result.shape[other] <= _MOST_PANELS:
-        return np.arange(result.shape[other])
-    found = markers(result, X, mode, None, along)
-    found = found[found["mode"] == result.mode_names[other]]
-    found = found[found["cluster"].isin(describable(result, mode))]
+def _leading_features(layout: Layout) -> list[dict[int, Array]]:
+    result, mode = layout.result, layout.features
+    if result.shape[mode] <= _MOST_PANELS:
+        return [{mode: np.array([k])} for k in range(result.shape[mode])]
+    found = marker_table(layout, _MOST_PANELS)
+    found = found[found["mode"] == result.mode_names[mode]]
+    found = found[found["cluster"].isin(describable(result, layout.mode))]
     turns = np.argsort(found.groupby("cluster").cumcount().to_numpy(), kind="stable")
-    busiest = np.argsort(-slice_statistics(scaled.tensor, other)[1], kind="stable")
-    ranked = [*found["index"].iloc[turns], *busiest[:_MOST_PANELS]]
-    return np.array(list(dict.fromkeys(ranked))[:_MOST_PANELS])
+    panels: dict[int, dict[int, Array]] = {}
+    for index, cells in found[["index", "cells"]].to_numpy()[turns]:
+        chosen = {result.mode_names.index(k): np.array(v) for k, v in cells.items()}
+        panels.setdefault(index, {k: v for k, v in chosen.items() if k != layout.along})
+    busiest = np.argsort(
+        -slice_statistics(layout.scaled.tensor, mode)[1], kind="stable"
+    )
+    ranked = [*panels.values()] or [
+        {mode: np.array([k])} for k in busiest[:_MOST_PANELS]
+    ]
+    return ranked[:_MOST_PANELS]
+
+
+def _series(
+    layout: Layout, along: int, chosen: dict[int, Array]
+) -> tuple[Array, Array, float, str]:
+    """Return a panel's steps, (items, steps) values, offset of the log, and label."""
+    items, tensor, shift = (
+        layout.sample(along, chosen | {along: np.arange(layout.result.shape[along])}),
+        layout.adjusted,
+        np.nan,
+    )
+    if not layout.is_one_unit(chosen):
+        cells, label = sample_cells(layout.scaled.tensor, items), "standardised"
+    else:
+        cells = layout.scale.sized(sample_cells(tensor, items), items)
+        label = layout.unit or "size-normalised" * (layout.scale.sizes is not None)
+        for mode, [k, *_] in list(chosen.items())[:1]:
+            shift = log_shifts(tensor, mode)[k] * (tensor.moments[mode].minima[k] <= 0)
+    if not np.isnan(shift):
+        shift = max(shift, 1) if shift and layout.scale.are_counts else shift
+        offset = f", offset {rounded(shift)}" * bool(shift)
+        label = f"geometric mean{offset}\n{label}".strip()
+        cells = np.log(cells + shift)
+    cells = np.moveaxis(cells, [layout.mode, along], [0, 1])
+    return (
+        items[along],
+        mean_seen(cells.reshape(*cells.shape[:2], -1), -1),
+        shift,
+        label,
+    )
 
 # %% ../../nbs/api/plots/trends.ipynb #e1d4c8db
 def _panel_axes(ax: Any, count: int) -> list[Axes]:
@@ -91,7 +118,7 @@ def _panel_axes(ax: Any, count: int) -> list[Axes]:
     across = min(count, 3 if count in (5, 6) else 4)
     down = -(-count // across)
     if ax is None:
-        ax = axes(None, (1 + 2.5 * max(across, 2), 0.6 + 2.3 * down))
+        ax = axes(None, (1 + 2.5 * max(across, 2), 0.6 + 2.6 * down))
     if np.size(ax) >= count:
         return [axes(panel) for panel in np.ravel(ax)[:count]]
     if not isinstance(ax, Axes) or (place := ax.get_subplotspec()) is None:
@@ -103,20 +130,49 @@ def _panel_axes(ax: Any, count: int) -> list[Axes]:
     return [axes(figure.add_subplot(grid[k])) for k in range(count)]
 
 
-def _draw_course(ax: Axes, x: Array, rows: Array, shift: float, cluster: int) -> None:
-    """Draw the rows' mean and its interval; by their logs, unless `shift` is NaN."""
-    rows = rows if np.isnan(shift) else np.log(rows + shift)
-    counts, means = np.isfinite(rows).sum(axis=0), mean_seen(rows, 0)
-    errors = np.sqrt(
-        ratio(np.nansum((rows - means) ** 2, axis=0), counts * (counts - 1))
+def _own_course(rows: Array) -> Array:
+    """Return the mean course, with each item's own level allowed for."""
+    items, steps = np.nonzero(np.isfinite(rows))
+    centre, columns = np.nanmean(rows), np.column_stack([items, len(rows) + steps])
+    design = sparse.csr_array(
+        (np.ones(columns.size), columns.ravel(), 2 * np.arange(len(items) + 1)),
+        (len(items), sum(rows.shape)),
     )
-    margins = errors * stats.t.ppf(0.975, np.maximum(counts - 1, 1))
-    shown = counts >= max(min(_FEWEST_ITEMS, counts.max()), 1)
-    curves = np.array([means, means - margins, means + margins])[:, shown]
-    curves = curves if np.isnan(shift) else (np.exp(curves) - shift).clip(0)
-    colour, marker = colours(cluster), "o" if len(x) <= 30 else ""
-    ax.plot(x[shown], curves[0], color=colour, marker=marker, ms=2.5, lw=1.4)
-    ax.fill_between(x[shown], curves[1], curves[2], color=colour, alpha=0.16, lw=0)
+    levels, course = np.split(lsqr(design, rows[items, steps] - centre)[0], [len(rows)])
+    return centre + levels[np.unique(items)].mean() + course
+
+
+def _draw_courses(ax: Axes, x: Array, groups: dict[int, Array], shift: float) -> None:
+    """Draw each group's mean, interval and own changes, and some of its items."""
+
+    def shown(values: Array) -> Array:
+        return values if np.isnan(shift) else (np.exp(values) - shift).clip(0)
+
+    marker, dashed = "o" if len(x) <= 30 else "", []
+    for cluster, rows in groups.items():
+        means, errors, counts = mean_and_error(rows)
+        margins = errors * stats.t.ppf(0.975, np.maximum(counts - 1, 1))
+        kept, colour = (
+            counts >= max(min(_FEWEST_ITEMS, counts.max()), 1),
+            colours(cluster),
+        )
+        middle, low, high = shown(np.array([means, means - margins, means + margins]))[
+            :, kept
+        ]
+        ax.plot(x[kept], middle, color=colour, marker=marker, ms=2.5, lw=1.4)
+        ax.fill_between(x[kept], low, high, color=colour, alpha=0.16, lw=0)
+        if kept.any() and np.ptp(counts[kept]):
+            dashed.append((x[kept], shown(_own_course(rows))[kept], colour))
+    for steps, course, colour in dashed:
+        ax.plot(steps, course, color=colour, ls="--", lw=1.2)
+    at = np.asarray(ax.convert_xunits(x), float)
+    for cluster, rows in groups.items():
+        some = shown(rows[thinned(np.arange(len(rows)), _MOST_LINES // len(groups))])
+        lines = [np.column_stack([at, row])[np.isfinite(row)] for row in some]
+        ax.add_collection(
+            LineCollection(lines, color=colours(cluster), lw=0.4, alpha=0.3, zorder=1),
+            autolim=False,
+        )
 
 
 def _frame_panel(ax: Axes, shift: float) -> None:
@@ -145,24 +201,51 @@ def _frame_panel(ax: Axes, shift: float) -> None:
         ax.set_ylim(np.clip(ax.get_ylim(), *reach))
 
 
-def _label_steps(ax: Axes, result: Result, along: int, x: Array) -> None:
-    if x.dtype.kind == "M":
+def _label_steps(ax: Axes, result: Result, along: int, x: Array, is_axis: bool) -> None:
+    if not is_axis:
+        ticks = thinned(x, 8)
+        ax.set_xticks(
+            ticks,
+            [plain(name, 12) for name in item_names(result, along, ticks)],
+            rotation=90,
+        )
+    elif x.dtype.kind == "M":
         ax.tick_params("x", labelrotation=45)
-    elif coordinates(result, along) is None:
-        ticks = x[:: -(-len(x) // 8)]
-        names = [plain(name, 12) for name in item_names(result, along, ticks)]
-        ax.set_xticks(ticks, names, rotation=90)
     else:
         ax.xaxis.set_major_locator(MaxNLocator(4, integer=bool((x == x.round()).all())))
     ax.tick_params(labelsize=8)
     ax.set_xlabel(plain(result.mode_names[along]), fontsize=9)
 
 
-def _steps(result: Result, along: int, items: Array) -> Array:
-    axis = coordinates(result, along)
-    if axis is None:
-        return items
-    return as_numbers(axis[items]) / 86400 if axis.dtype.kind == "m" else axis[items]
+def _write_counts(ax: Axes, x: Array, groups: dict[int, Array]) -> None:
+    """Write under the axis how many of each group's items were observed."""
+    counts = {k: np.isfinite(rows).sum(axis=0) for k, rows in groups.items()}
+    if all((counts[k] == len(rows)).all() for k, rows in groups.items()):
+        return
+    if len(counts) > _MOST_COUNT_ROWS:
+        counts = {-1: np.sum(list(counts.values()), axis=0)}
+    below: dict[str, Any] = {"textcoords": "offset points", "va": "top", "fontsize": 7}
+    for line, (cluster, row) in enumerate(counts.items()):
+        colour = "0.4" if cluster < 0 else colours(cluster)
+        for k in range(0, len(x), -(-len(x) // 8)):
+            ax.annotate(
+                str(row[k]),
+                (x[k], 0),
+                (0, -3 - 8 * line),
+                ("data", ax.xaxis.label),
+                ha="center",
+                color=colour,
+                annotation_clip=False,
+                **below,
+            )
+    ax.annotate(
+        "n" + "\n" * len(counts),
+        (0, 0),
+        (-8, -3),
+        ("axes fraction", ax.xaxis.label),
+        ha="right",
+        **below,
+    )
 
 # %% ../../nbs/api/plots/trends.ipynb #35aff23c
 def trajectories(
@@ -175,51 +258,49 @@ def trajectories(
 ) -> Array:
     """Draw a panel for each feature, with each cluster's mean and its 95% interval.
 
-    `features` names the features to show: by default all, or the eight that differ
-    most. `along` is the ordered mode, by default found from the data. `ax` is one
-    subplot to divide, or axes for every panel. Returns an array of the panels' axes.
+    Faint lines are some single items. Where cells are missing, a dashed line follows
+    the items' own changes, and the numbers observed stand under the axis.
+
+    `features` names the features to show, in full or as the tables shorten them: by
+    default all, or up to eight that differ most. `along` is the ordered mode, by
+    default found from the data. `ax` is one subplot to divide, or axes for every panel.
+    Returns an array of the panels' axes.
     """
     result = result_of(model)
-    tensor, mode = fitted_tensor(result, X), result.pick_mode(mode)
-    scaled = on_one_scale(result, tensor, mode)
-    if (order := ordered_mode(result, scaled, mode, along)) is None:
-        rest = [k for k in range(tensor.ndim) if k != mode]
-        order = max(
-            rest,
-            key=lambda k: (k != scaled.mode, coordinates(result, k) is not None, k),
-        )
-    other = _feature_mode(result, feature_modes(scaled, mode, order), features)
-    tensor = tensor if scaled.mode == other else scaled.tensor
-    if other is None:
-        items, at, shifts = sample_items(tensor, 2**22), [0], np.array([np.nan])
-        titles = [scaled.label("mean")]
+    layout = Layout.of(result, X, mode := result.pick_mode(mode), along)
+    order, axis = layout.along, None
+    if order is None:
+        rest = set(range(len(result.shape))) - {mode}
+        order = max(rest, key=lambda k: (k != layout.features, k))
     else:
-        if features is None:
-            chosen = _leading_features(result, X, scaled, mode, other, order)
-        else:
-            chosen = _named_features(result, other, features)
-        items = marker_sample(result, tensor, mode, other, np.unique(chosen))
-        at = np.searchsorted(items[other], chosen).tolist()
-        shifts = log_shifts(tensor, other)[chosen]
-        shifts *= tensor.moments[other].minima[chosen] <= 0
-        titles = item_names(result, other, chosen)
-        titles = titles if scaled.mode == other else list(map(scaled.label, titles))
-    x = _steps(result, order, items[order])
-    series = as_series(sample_cells(tensor, items), mode, other, order)[
-        ..., np.argsort(x)
-    ]
-    groups = dict(enumerate(result.members(mode)))
+        axis = coordinates(result, order)
+    chosen: list[dict[int, Array]] = [{}]
+    if order != layout.features:
+        chosen = (
+            _leading_features(layout)
+            if features is None
+            else _named_features(layout, features)
+        )
+    members = dict(enumerate(result.members(mode)))
     if isinstance(result, BlockResult) and len(unassigned := result.unassigned(mode)):
-        groups[-1] = unassigned
-    panels = _panel_axes(ax, len(at))
-    for panel, k, shift, title in zip(panels, at, shifts, titles, strict=True):
-        for cluster, members in groups.items():
-            rows = series[np.isin(items[mode], members), k]
-            _draw_course(panel, np.sort(x), rows, shift, cluster)
+        members[-1] = unassigned
+    panels = _panel_axes(ax, len(chosen))
+    for panel, cells in zip(panels, chosen, strict=True):
+        cells = {k: v for k, v in cells.items() if k != order}
+        x, series, shift, label = _series(layout, order, cells)
+        if axis is not None:
+            x = as_numbers(axis) / 86400 if axis.dtype.kind == "m" else axis
+        series, x = series[:, np.argsort(x)], np.sort(x)
+        groups = {k: series[np.isin(layout.rows, v)] for k, v in members.items()}
+        _draw_courses(panel, x, groups, shift)
         _frame_panel(panel, shift)
-        _label_steps(panel, result, order, np.sort(x))
-        panel.set_title(plain(title, 30), fontsize=9.5)
-        panel.set_ylabel("" if np.isnan(shift) else "geometric mean", fontsize=8)
+        _label_steps(panel, result, order, x, axis is not None)
+        _write_counts(panel, x, groups)
+        names = [list_items(result, k, items, 2) for k, items in cells.items()]
+        panel.set_title(
+            "\nin ".join(plain(name, 30) for name in names) or "mean", fontsize=9.5
+        )
+        panel.set_ylabel(label, fontsize=8)
     corner = max(panels, key=lambda p: (p.get_position().x1, p.get_position().y1))
-    legend(corner, result, list(groups))
+    legend(corner, result, list(members))
     return np.array(panels, dtype=object)

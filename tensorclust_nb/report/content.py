@@ -21,7 +21,8 @@ from ..results import evidence, summary, tables
 from ..results.names import brief
 from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics import descriptions
-from ..results.statistics.markers import describable
+from ..results.statistics.features import describable
+from ..results.statistics.markers import OPTIMISM
 
 # %% ../../nbs/api/report/content.ipynb #bcbdd20e
 _MOST_CLUSTERS = 30
@@ -34,42 +35,42 @@ def _interpretation(analysis: ModeAnalysis) -> Iterator[Part]:
     described = describable(result, analysis.mode)
     phrases = findings.marker_phrases(analysis.markers)
     relations = findings.relations(analysis.associations, described)
-    if analysis.is_offer and (phrases or relations):
-        yield text(
-            f"What follows describes the split on offer. Its {len(groups)} clusters "
-            "may be no more than ranges of one population."
-        )
+    if len(groups) > 1 and analysis.markers.empty:
+        yield text(f"No single feature clearly sets a {result.noun} apart.")
     if phrases:
         phrases = dict.fromkeys(described, "nothing clear") | phrases
         rows = [
             (k, len(items), phrases.get(k, "too small to say"))
             for k, items in enumerate(groups[:_MOST_CLUSTERS])
         ]
-        heading = "what sets it apart (its median against the others')"
-        yield Part("", table=pd.DataFrame(rows, columns=[result.noun, "size", heading]))
+        heading = "what sets it apart (its cells, against the same cells of the others)"
+        caption = f"These are the first {len(rows)} of {len(groups):,}." * (
+            len(rows) < len(groups)
+        )
+        yield Part(
+            caption, table=pd.DataFrame(rows, columns=[result.noun, "size", heading])
+        )
     yield from map(text, relations)
 
 
 def _findings(
     result: Result, found: list[ModeAnalysis], cautions: list[str]
 ) -> Iterator[Part]:
-    main = [analysis for analysis in found if analysis.is_main]
     if isinstance(result, BlockResult):
         for heading, _, table in summary.sections(result, limit=30):
             yield Part(heading, table=table)
         if not result.clusters:
             yield text("No block stands out.")
     else:
-        for analysis in main:
-            yield text(findings.groups_found(result, analysis.mode))
-            if done := evidence.method_sentences(result, analysis.mode):
-                yield text(" ".join(done))
+        yield from (text(findings.groups_found(result, one.mode)) for one in found)
     yield from (Part(message, style="warning") for message in cautions)
-    for analysis in main:
-        parts = list(_interpretation(analysis))
-        if parts and len(main) > 1:
+    for analysis in found:
+        parts = list(_interpretation(analysis)) if analysis.is_main else []
+        if parts and len(found) > 1:
             yield Part(result.mode_names[analysis.mode], style="heading")
         yield from parts
+    if any(len(analysis.markers) for analysis in found):
+        yield Part(OPTIMISM)
 
 # %% ../../nbs/api/report/content.ipynb #ee96f54e
 def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
@@ -80,7 +81,7 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
     )
     if features is not None and result.factors and not is_rescaled:
         yield text(
-            "The components model the data as given, so they and the variance mostly "
+            "The components model the data as given, so they mostly "
             f"reflect the largest items of {result.mode_names[features]}. For "
             "components that weigh those equally, standardise them before the fit."
         )
@@ -111,10 +112,12 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
 
 def _methods(result: Result, found: list[ModeAnalysis], X: Any) -> Iterator[Part]:
     used = [t for s in found for t in s.associations.dropna(subset="p_value")["test"]]
-    offers = [analysis.mode for analysis in found if analysis.is_offer]
-    yield text(findings.methods_paragraph(result, sorted(set(used)), offers))
+    layouts = [analysis.layout for analysis in found if len(analysis.markers)]
+    tensor = found[0].layout.recorded
+    missing = 1 - tensor.n_observed / tensor.size
     if reading := getattr(X, "attrs", {}).get("reading"):
-        yield Part(f"How the file was read: {reading}.")
+        yield text(f"The data was read as: {reading}.")
+    yield text(findings.methods_paragraph(result, missing, sorted(set(used)), layouts))
     given = result.parameters.items()
     arguments = ", ".join(f"{k}={getattr(v, '__name__', repr(v))}" for k, v in given)
     yield Part(f"{result.method}({arguments})")
@@ -150,14 +153,12 @@ def write_report(
         heading, mode = result.mode_names[analysis.mode], analysis.mode
         if not isinstance(result, BlockResult):
             heading = summary.mode_heading(result, mode)
-        remarks = [
-            *evidence.count_sentences(result, mode),
-            *evidence.method_sentences(result, mode),
-        ]
-        is_told = analysis.is_main and not isinstance(result, BlockResult)
-        parts = [text(" ".join(remarks))] if remarks and not is_told else []
-        sections.append(Section(heading, [*parts, *details(result, analysis, X)]))
-    sections.append(Section("The model", list(_model(result, found[0].scaled.mode, X))))
+        remarks = evidence.method_sentences(result, mode)
+        parts = [text(" ".join(remarks))] if remarks else []
+        sections.append(Section(heading, [*parts, *details(analysis, X)]))
+    sections.append(
+        Section("The model", list(_model(result, found[0].layout.scaled.mode, X)))
+    )
     sections.append(Section("Methods", list(_methods(result, found, X))))
     footer = f"Made with tensorclust_nb {version('tensorclust_nb')}."
     page = render(

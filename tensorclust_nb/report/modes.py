@@ -7,7 +7,7 @@ __all__ = ['ModeAnalysis', 'analyse_modes', 'has_curve', 'details']
 
 # %% ../../nbs/api/report/modes.ipynb #93599ff5
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,99 +15,78 @@ import numpy as np
 import pandas as pd
 
 from .. import plots
-from .findings import FALSE_DISCOVERIES, by_cluster
+from ..plots.geometry import is_consensus
+from .findings import by_cluster
 from .page import Part, cell, folded, picture, text
 from ..results import evidence, tables
 from ..results.names import brief
 from ..results.records import BlockResult, PartitionResult, Result
-from ..results.statistics.associations import associate
-from ..results.statistics.descriptions import fitted_tensor
-from tensorclust_nb.results.statistics.markers import (
-    describable,
-    feature_modes,
-    markers,
-)
-from ..results.statistics.order import ordered_mode
+from ..results.statistics.associations import FALSE_DISCOVERIES, associate
+from ..results.statistics.features import Layout, describable
+from ..results.statistics.markers import OPTIMISM, marker_table
 from ..results.statistics.residuals import residuals
-from ..results.statistics.units import Scaled, on_one_scale
 
 # %% ../../nbs/api/report/modes.ipynb #e2486f33
 _WIDE, _HALF, _SMALL = (10.4, 5.2), (5.6, 4.6), (5.6, 3.2)
 _LOW = (10.4, 3.4)
 _FEW_FEATURES = 8  # get a panel each
 _MOST_ROWS = 40
-_EMBEDDING = "The items as the model sees them. Any hollow points are uncertain."
+_MOST_MARKERS = 5
+_MOST_CLUSTERS = 2000
 
 # %% ../../nbs/api/report/modes.ipynb #3f7faa52
 @dataclass(frozen=True)
 class ModeAnalysis:
     """What was worked out about one clustered mode."""
 
-    result: Result  # with the split on offer, if `is_offer`
+    result: Result
     mode: int
-    scaled: Scaled
-    along: int | None
+    layout: Layout
     is_main: bool
-    is_offer: bool
     markers: pd.DataFrame
     associations: pd.DataFrame
 
 
+def _analysed(layout: Layout, subject: Layout) -> ModeAnalysis:
+    result, mode = layout.result, layout.mode
+    labels = result.labels(mode)
+    if isinstance(result, BlockResult):  # A block has items in every mode.
+        is_split = len(set(labels)) > 1
+        is_main = mode not in (subject.scaled.mode, subject.along)
+    else:
+        is_main = is_split = len(set(labels[labels >= 0])) > 1
+    is_main = is_main or mode == subject.mode or bool(result.covariates.get(mode))
+    found = pd.DataFrame(columns=["cluster"])
+    tests = pd.DataFrame(columns=["test", "p_value", "q_value"])
+    if is_main and is_split:
+        found = marker_table(layout, _MOST_MARKERS)
+        found = found[found["cluster"].isin(describable(result, mode))]
+        tests = associate(result, mode=mode) if result.covariates.get(mode) else tests
+    return ModeAnalysis(result, mode, layout, is_main, found, tests)
+
+
 def analyse_modes(result: Result, X: Any) -> list[ModeAnalysis]:
-    """Analyse each clustered mode, the main ones first."""
-    tensor, found = fitted_tensor(result, X), []
-    untested = pd.DataFrame(columns=["test", "p_value", "q_value"])
-    for mode in result.modes:
-        if result.tied_to(mode) is not None and not result.own_covariates(mode):
-            continue
-        scaled = on_one_scale(result, tensor, mode)
-        along = ordered_mode(result, scaled, mode)
-        nothing = pd.DataFrame(columns=["cluster"])
-        found.append(
-            ModeAnalysis(result, mode, scaled, along, False, False, nothing, untested)
-        )
-    ordered = {analysis.along for analysis in found}
-    found.sort(
-        key=lambda s: (
-            s.scaled.mode == s.mode,
-            not result.covariates.get(s.mode),
-            s.mode in ordered,
+    """Analyse each clustered mode: the subject first, and then the other main ones."""
+    modes = [
+        k for k in result.modes if result.tied_to(k) is None or result.own_covariates(k)
+    ]
+    layouts = [Layout.of(result, X, mode) for mode in modes]
+    ordered = {layout.along for layout in layouts}
+    layouts.sort(
+        key=lambda one: (
+            one.scaled.mode == one.mode,
+            not result.covariates.get(one.mode),
+            one.mode in ordered,
         )
     )
-    found = [_analysed(s, X) if _is_main(s.mode, found[0]) else s for s in found]
+    found = [_analysed(layout, layouts[0]) for layout in layouts]
     return sorted(found, key=lambda analysis: not analysis.is_main)
 
-
-def _is_main(mode: int, subject: ModeAnalysis) -> bool:
-    result = subject.result
-    if mode == subject.mode or result.covariates.get(mode):
-        return True
-    labels = result.labels(mode)
-    is_tied = labels.any() and np.array_equal(labels, result.labels(subject.mode))
-    return not is_tied and mode not in (subject.scaled.mode, subject.along)
-
-
-def _analysed(analysis: ModeAnalysis, X: Any) -> ModeAnalysis:
-    result, mode, analysis = (
-        analysis.result,
-        analysis.mode,
-        replace(analysis, is_main=True),
-    )
-    count = evidence.offered_count(result, mode)
-    if count and isinstance(result, PartitionResult) and mode in result.hierarchies:
-        result = result.at_count(mode, count)
-        analysis = replace(analysis, result=result, is_offer=True)
-    labels = result.labels(mode)
-    if len(set(labels if isinstance(result, BlockResult) else labels[labels >= 0])) < 2:
-        return analysis
-    if result.covariates.get(mode):
-        analysis = replace(analysis, associations=associate(result, mode=mode))
-    table = markers(result, X, mode)
-    return replace(
-        analysis, markers=table[table["cluster"].isin(describable(result, mode))]
-    )
-
 # %% ../../nbs/api/report/modes.ipynb #22e35120
+def _p_cell(p: float) -> str:
+    return "<\u00a00.001" if p < 0.001 else cell(p)
+
+
 def _members(result: Result, mode: int) -> Part:
     table = tables.cluster_table(result, limit=12)
     table = table[table["mode"] == result.mode_names[mode]].drop(columns="mode")
@@ -117,47 +96,54 @@ def _members(result: Result, mode: int) -> Part:
     )
     if mode not in result.stability:
         caption, table = "", table.dropna(axis=1, how="all")
-    return Part(caption, table=table.head(2000))
+    if len(table) > _MOST_CLUSTERS:
+        return folded("The clusters", table, _MOST_CLUSTERS)
+    return Part(caption, table=table)
 
 
-def _courses(analysis: ModeAnalysis, X: Any) -> Iterator[Part]:
-    """Yield the clusters' means: trajectories if a mode is ordered, else profiles."""
-    result, mode, along, scaled = (
-        analysis.result,
-        analysis.mode,
-        analysis.along,
-        analysis.scaled,
-    )
-    if along is None:
+def _courses(analysis: ModeAnalysis, X: Any) -> Part:
+    """Draw the clusters' means: trajectories if a mode is ordered, else profiles."""
+    result, mode, layout = analysis.result, analysis.mode, analysis.layout
+    if layout.along is None:
         caption, modes = "Each cluster's mean along another mode.", [mode]
         if isinstance(result, BlockResult):
             caption = "The mean of each item, over a block's items in the other modes."
             modes = [int(mode == 0), mode]
-        draw = partial(plots.profiles, scale=scaled.mode)
-        yield picture(f"{caption} {scaled.note(result)}", _LOW, draw, result, X, *modes)
-        return
-    count = max(
-        (result.shape[k] for k in feature_modes(scaled, mode, along)), default=1
+        draw = partial(plots.profiles, scale=layout.scaled.mode)
+        return picture(
+            f"{caption} {layout.scaled.note(result)}", _LOW, draw, result, X, *modes
+        )
+    count = 1 if layout.features == layout.along else result.shape[layout.features]
+    caption = (
+        f"Each {result.noun}'s mean along {result.mode_names[layout.along]}, with its "
+        "95% interval. Faint lines are some single items."
     )
-    name = result.mode_names[along]
-    caption = f"Each {result.noun}'s mean along {name}, with its 95% interval."
-    caption += " These are the features that differ most." * (count > _FEW_FEATURES)
-    size = _WIDE if count > 4 else _LOW
-    yield picture(caption, size, plots.trajectories, result, X, mode, along=along)
+    if layout.recorded.observed is not None:
+        caption += (
+            " Under the axis are the numbers observed. Solid lines describe only "
+            "those; dashed lines follow the items' own changes."
+        )
+    if count > _FEW_FEATURES:
+        verb = "differ" if len(analysis.markers) else "vary"
+        caption += f" These are the features that {verb} most."
+    size = (10.4, 6.2) if count > 4 else _LOW
+    return picture(
+        caption, size, plots.trajectories, result, X, mode, along=layout.along
+    )
 
 
 def _data(analysis: ModeAnalysis, X: Any) -> Iterator[Part]:
-    result, mode, scale = analysis.result, analysis.mode, analysis.scaled.mode
-    groups, note = result.members(mode), analysis.scaled.note(result)
+    result, mode, scale = analysis.result, analysis.mode, analysis.layout.scaled.mode
+    groups, note = result.members(mode), analysis.layout.scaled.note(result)
     if groups:
-        yield from _courses(analysis, X)
+        yield _courses(analysis, X)
     has_panels = scale is not None and result.shape[scale] <= _FEW_FEATURES
-    columns = analysis.along if has_panels else None
+    columns = analysis.layout.along if has_panels else None
     caption = f"The data, sorted by {result.noun}. Grey cells are missing. {note}"
     yield picture(caption, _WIDE, plots.heatmap, result, X, mode, columns, scale=scale)
     sides = [n for k, n in enumerate(result.shape) if k != mode]
     if len(sides) == 2 and max(sides) <= 400 and len(groups) > 1 and columns is None:
-        size = (10.4, 0.6 + 2.2 * min(-(-len(groups) // 5), 4))
+        size = (10.4, 1.2 + 2.2 * min(-(-len(groups) // 5), 4))
         caption = f"Each {result.noun}'s mean slice, in the data's own order. {note}"
         yield picture(caption, size, plots.mean_slices, result, X, mode, scale=scale)
 
@@ -166,30 +152,41 @@ def _markers(analysis: ModeAnalysis) -> Part:
     table = analysis.markers.rename(columns={"cluster": analysis.result.noun})
     pairs = zip(table["low"], table["high"], strict=True)
     table["low"] = [f"{low:.1f} to {high:.1f}" for low, high in pairs]
-    table["name"] = [brief(name, 64) for name in table["name"]]
+    table["name"] = [brief(name, 32) for name in table["name"]]
+    table["q_value"] = list(map(_p_cell, table["q_value"]))
     caption = (
         "The effect is the difference from the other items in standard deviations "
-        "(Hedges' g). Medians are in the feature's own units, unless the last column "
-        "says otherwise. These features made the clusters, so they get no p-values."
+        "(Hedges' g). Medians are of the marker's cells as recorded, and means are "
+        "after any adjustment and size factors. For a trend, both are of the items' "
+        f"own slopes. {OPTIMISM}"
     )
-    table = table.drop(columns=["index", "kind", "high"])
-    table = table.rename(columns={"low": "95% interval"})
-    table = table if table["mode"].nunique() > 1 else table.drop(columns="mode")
+    if (scales := table["scale"][table["kind"] != "total"]).nunique() == 1:
+        caption = f"The scale is: {scales.iloc[0]}. {caption}"
+        table = table.drop(columns="scale")
+    table = table.drop(columns=["index", "kind", "high", "cells"])
+    table = table.rename(
+        columns={
+            "low": "95% interval",
+            "q_value": "q",
+            "mean_elsewhere": "elsewhere",
+        }
+    )
+    table = table if len({*table["mode"]} - {""}) > 1 else table.drop(columns="mode")
+    table = table if table["unit"].any() else table.drop(columns="unit")
     if len(table) > _MOST_ROWS:
         return folded(f"The markers. {caption}", table)
     return Part(caption, table=table)
 
 # %% ../../nbs/api/report/modes.ipynb #ccc8da9a
-def _breakdown(table: pd.DataFrame, most: int = 8) -> pd.DataFrame:
-    """Return each cluster's medians, and its shares of the `most` common categories."""
+def _breakdown(table: pd.DataFrame) -> pd.DataFrame:
+    """Return each cluster's medians, and its share of every category."""
     parts = []
     for name, row in table.dropna(subset="p_value").iterrows():
         part = by_cluster(row)
         if part.index.tolist() == ["median"]:
             part = part.map(cell)
         else:
-            common = part.index.isin(part.sum(axis=1).nlargest(most).index)
-            part = part[common].map("{:.0%}".format)
+            part = part.map("{:.0%}".format)
         headings = [name, *[""] * (len(part) - 1)]
         parts.append(part.set_index([pd.Index(headings), part.index.map(brief)]))
     return pd.concat(parts).fillna("").reset_index(names=["covariate", ""])
@@ -203,7 +200,7 @@ def _relations(analysis: ModeAnalysis) -> Iterator[Part]:
         columns={"effect_size": "effect size"}
     )
     for column in ("p_value", "q_value"):
-        shown[column[0]] = ["< 0.001" if p < 0.001 else cell(p) for p in table[column]]
+        shown[column[0]] = list(map(_p_cell, table[column]))
     caption = (
         "The effect size runs from 0 to 1: it is ε² for Kruskal-Wallis, and otherwise "
         "Cramér's V. q is p corrected for the number of tests."
@@ -215,8 +212,18 @@ def _relations(analysis: ModeAnalysis) -> Iterator[Part]:
         yield folded(caption, shares) if is_long else Part(caption, table=shares)
     if (name := _colouring(analysis)) is not None:
         draw = partial(plots.embedding, analysis.result, analysis.mode)
-        yield picture(_EMBEDDING, _HALF, draw)
+        yield picture(_embedding_caption(analysis), _HALF, draw)
         yield picture(f"The same, coloured by {name}.", _HALF, draw, color=name)
+
+
+def _embedding_caption(analysis: ModeAnalysis) -> str:
+    space = "The coordinates in which the fit clustered the items."
+    if is_consensus(analysis.result, analysis.mode):
+        space = (
+            "Consensus coordinates: each item is drawn towards its cluster, so a gap "
+            "here is no evidence of groups."
+        )
+    return f"{space} Any hollow points are uncertain."
 
 
 def _colouring(analysis: ModeAnalysis) -> str | None:
@@ -236,7 +243,7 @@ def has_curve(result: Result, key: str) -> bool:
     return choice is not None and len(choice.candidates) > 1
 
 # %% ../../nbs/api/report/modes.ipynb #99952852
-def _evidence(fitted: Result, analysis: ModeAnalysis) -> Iterator[Part]:
+def _evidence(analysis: ModeAnalysis) -> Iterator[Part]:
     result, mode = analysis.result, analysis.mode
     tall = (5.6, max(4.6, 0.16 * min(result.shape[mode], 40)))
     if (
@@ -244,19 +251,20 @@ def _evidence(fitted: Result, analysis: ModeAnalysis) -> Iterator[Part]:
         and result.shape[mode] > 2
         and not _colouring(analysis)
     ):
-        yield picture(_EMBEDDING, tall, plots.embedding, result, mode)
-    if mode in result.hierarchies and len(result.hierarchies[mode].linkage):
+        yield picture(_embedding_caption(analysis), tall, plots.embedding, result, mode)
+    tree = result.hierarchies.get(mode)
+    if tree is not None and len(tree.linkage) and not evidence.no_split(result, mode):
         caption = "Coarser and finer groups than these."
         yield picture(caption, tall, plots.hierarchy, result, mode)
-    if isinstance(fitted, PartitionResult) and mode in fitted.count_support:
+    if isinstance(result, PartitionResult) and mode in result.count_support:
         caption = (
             "How well each count holds over resamples (line), and the one split that "
             "it adds (bar). A smooth gradient can be cut stably too."
         )
-        yield picture(caption, _HALF, plots.count_support, fitted, mode)
-    elif has_curve(fitted, f"count_{mode}"):
+        yield picture(caption, _HALF, plots.count_support, result, mode)
+    elif has_curve(result, f"count_{mode}"):
         caption = "The score of each number of clusters."
-        yield picture(caption, _SMALL, plots.selection, fitted, "count", mode)
+        yield picture(caption, _SMALL, plots.selection, result, "count", mode)
     if np.size(result.factors.get(mode, ())) and mode not in result.embeddings:
         caption = "Each item's loading on each component of the fit."
         yield picture(caption, _SMALL, plots.factors, result, mode)
@@ -293,14 +301,12 @@ def _outlier_table(table: pd.DataFrame) -> Part:
     return Part(caption, table=odd.head(10))
 
 # %% ../../nbs/api/report/modes.ipynb #87d4dc2a
-def details(fitted: Result, analysis: ModeAnalysis, X: Any) -> Iterator[Part]:
+def details(analysis: ModeAnalysis, X: Any) -> Iterator[Part]:
     """Yield a mode's section."""
     result, mode = analysis.result, analysis.mode
     items = tables.item_table(result, mode, covariates=True).drop(columns="mode")
     if not analysis.is_main and evidence.no_split(result, mode):
         return
-    if analysis.is_offer:
-        yield text("The tables and plots show the best split on offer.")
     if not isinstance(result, BlockResult):
         yield _members(result, mode)
     if analysis.is_main:
@@ -312,7 +318,7 @@ def details(fitted: Result, analysis: ModeAnalysis, X: Any) -> Iterator[Part]:
             yield Part("Covariates", style="heading")
             yield from _relations(analysis)
     is_shown = analysis.is_main or isinstance(result, BlockResult)
-    if is_shown and (parts := list(_evidence(fitted, analysis))):
+    if is_shown and (parts := list(_evidence(analysis))):
         yield from [Part("Evidence", style="heading"), *parts]
     if analysis.is_main and result.members(mode):
         misfit = residuals(result, X, mode)

@@ -124,6 +124,11 @@ def count_sentences(result: Result, mode: int) -> list[str]:
         said.append("There are too few items to test for groups (p = 1).")
     elif (p := result.group_p_values.get(mode)) is not None:
         said.append(f'The test against "no groups" gives {p_text(p)}.')
+    share = result.group_explained_variance.get(mode)
+    if share is not None and len(result.members(mode)) > 1:
+        said.append(
+            f"The clusters explain {share:.1%} of the variance among the items."
+        )
     if count := offered_count(result, mode):
         said.append(_offer(result, mode, count))
     if was_given(result, "count", mode) and (reason := _lack_of_support(result, mode)):

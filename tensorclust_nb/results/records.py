@@ -44,14 +44,18 @@ class Result(ABC):
     warnings: Sequence[str] = ()
     covariates: Mapping[int, Mapping[str, Array]] = _by_mode()
     adjustments: Sequence[Adjustment] = ()
+    preprocessing: Any = None
 
     rank: int | Sequence[int] | None = None
     lam: float | Sequence[float] | None = None
     explained_variance: float | None = None
+    group_explained_variance: Mapping[int, float] = _by_mode()
     converged: bool = True
     selections: Mapping[str, Selection] = field(default_factory=dict)
     fusion_path: Callable[[int, int], tuple[Array, Array]] | None = None
 
+    metric: Mapping[int, str] = _by_mode()
+    representations: Mapping[int, Mapping[str, float]] = _by_mode()
     confidence: Mapping[int, Array] = _by_mode()
     stability: Mapping[int, Array] = _by_mode()
     embeddings: Mapping[int, Array] = _by_mode()
@@ -121,8 +125,6 @@ class PartitionResult(Result):
     noun = "cluster"
 
     mode_labels: Mapping[int, Array] = _by_mode()
-    metric: Mapping[int, str] = _by_mode()
-    representations: Mapping[int, Mapping[str, float]] = _by_mode()
     notes: Mapping[int, Sequence[str]] = _by_mode()
     group_p_values: Mapping[int, float] = _by_mode()
     count_support: Mapping[int, Mapping[str, Array]] = _by_mode()

@@ -61,7 +61,11 @@ def settings(result: Result) -> list[str]:
     if (lam := result.lam) is not None and not was_unfused(result):
         facts.append(lam_text(lam))
     if (share := result.explained_variance) is not None:
-        facts.append(f"{share:.1%} of the variance explained")
+        # Files that lack the groups' shares hold the uncentred figure.
+        whole = "uncentred sum of squares"
+        if result.group_explained_variance:
+            whole = f"variance among the items of {result.mode_names[result.modes[0]]}"
+        facts.append(f"the model explains {share:.1%} of the {whole}")
     if not result.converged:
         facts.append("not converged")
     return facts

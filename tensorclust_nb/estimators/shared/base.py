@@ -223,6 +223,8 @@ class _Reviewed(TensorEstimator):
 
     def _review(self) -> None:
         tensor = self.__dict__.pop("_under_review", None)
+        if tensor is not None:
+            self._store_variances(tensor)
         if tensor is not None and (self.covariates_ or tensor.n_observed < tensor.size):
             for message in confounding(self._result(), tensor):
                 caution(message)
@@ -260,6 +262,7 @@ class PartitionEstimator(ClusterMixin, _Reviewed):
         "mode_labels_": by_mode(optional(labels)),
         "modes_": mode_list,
         "group_p_values_": by_mode(optional(float)),
+        "group_explained_variance_": optional(by_mode(optional(float))),
         "adjustments_": list_of(record(Adjustment, mode=int, effects=array())),
     }
     _records: ClassVar = {"adjustment": Adjustment}

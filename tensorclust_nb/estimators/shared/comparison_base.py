@@ -95,7 +95,6 @@ class ComparisonEstimator(PartitionEstimator):
             None if z is None else restore(renumber(z), items, length, -1)
             for z, items, length in zip(labels, present, self.shape_, strict=True)
         ]
-        self.explained_variance_ = 1 - self.rss_ / (tensor.squared_norm or 1)
         for message in self._cautions(counts):
             caution(message)
         return self

@@ -21,7 +21,9 @@ from tensorclust_nb.results.statistics import (
     descriptions,
     markers,
     residuals,
+    variance,
 )
+from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/estimators/shared/presenting.ipynb #8c126d9c
 class Interpretable:
@@ -68,7 +70,11 @@ class Interpretable:
         top: int | None = 5,
         along: int | str | None = None,
     ) -> pd.DataFrame:
-        """Name the features whose level or trend sets each cluster of a mode apart.
+        """Name the features that set each cluster of a mode apart, and say where.
+
+        Clusters are compared on the scale on which they were found: after `adjust`, by
+        logs, and for counts at equal depth. The same data made the clusters, so the
+        q-values and effects are optimistic. Confirm them on new items.
 
         Parameters
         ----------
@@ -77,18 +83,24 @@ class Interpretable:
         mode : int or str, optional
             A clustered mode; by default, the first.
         top : int or None
-            The most rows for a cluster, among those whose interval excludes 0. None
+            The most rows for a cluster, among those with a q-value up to 0.05. None
             gives every feature.
         along : int or str, optional
-            The ordered mode, for trends. By default it is found from the data.
+            The ordered mode. By default it is found from the names and the data.
 
         Returns
         -------
         DataFrame
-            The `effect` is Hedges' g against the other items, with a 95% interval from
-            `low` to `high`. `median` and `elsewhere` are in the feature's own units,
-            unless `unit` says otherwise, as it does for a trend. `finding` says it in
-            words. There is no p-value: these features made the clusters.
+            `finding` says it in words. Its `kind` is a "level", a "combination" (this
+            gene in that cell type), a "stretch" of the ordered mode, a "trend" where a
+            line fits, or the "total" of all cells. `cells` selects it, as in
+            `X.isel(cells)`. The `effect` is Hedges' g against the other items, with a
+            95% interval from `low` to `high`. `q_value` allows for the number of
+            features and for the search within each. `scale` names that of the test.
+            `median` and `elsewhere` are the medians of those cells as recorded, inside
+            and outside the cluster. `mean` and `mean_elsewhere` are in the same units,
+            but after `adjust` and the size factors. For a trend, all four are of the
+            items' own slopes, in the named `unit`.
         """
         return markers.markers(self._result(), X, mode, top, along)
 
@@ -113,6 +125,21 @@ class Presentable(Interpretable):
 
     def _is_fitted(self) -> bool:
         return hasattr(self, self._clusters_attribute)
+
+    def _store_variances(self: Any, tensor: Tensor) -> None:
+        """Measure what the model and each mode's groups explain of the data as read."""
+        result = self._result()
+        tensor = descriptions.adjusted_tensor(result, tensor)
+        if result.preprocessing is not None:
+            tensor = result.preprocessing.apply(tensor, new_mode=None)
+        shares: list[float | None] = [None] * tensor.ndim
+        for mode in result.modes:
+            of_model = mode == result.modes[0] and hasattr(self, "rss_")
+            found = variance.explained_shares(self, tensor, mode, of_model).tolist()
+            shares[mode] = found[1]
+            if of_model:
+                self.explained_variance_ = found[0]
+        self.group_explained_variance_ = shares
 
     def to_frame(
         self, mode: int | str | None = None, covariates: Any = False

@@ -165,6 +165,10 @@ def _rebuild(cls: type, manifest: dict[str, Any], contents: dict[str, bytes]) ->
     )
     if is_old:
         state, added = format_1.convert(state, schema)
+    if manifest["format"] < 3 and "group_explained_variance_" in schema:
+        state["group_explained_variance_"] = (
+            None  # Its explained_variance_ is uncentred.
+        )
     if strays := [name for name in added if not _may_be_added(name, cls)]:
         raise ValueError(f"{strays[0]!r} is not a fitted attribute")
     check_state(state, schema)

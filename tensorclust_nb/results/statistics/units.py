@@ -30,7 +30,7 @@ _SCALE_RATIO_NAMED = (
 )
 _JUMP = 3  # Neighbours on an axis, such as wavelengths, differ in spread by less.
 _GROWTH = 100  # A spread that only rises or only falls, by less, is growth or decay.
-_FEW_FEATURES = 20  # More items than this that differ in size are a population.
+FEW_FEATURES = 20  # More items than this that differ in size are a population.
 _LONG_TAIL = 3  # The maximum is this many times farther from the mean than the minimum.
 _FEWEST_CELLS = 5  # for a median
 _SAMPLE_CELLS = 2**18
@@ -59,7 +59,7 @@ def _is_axis(result: Result, tensor: Tensor, mode: int) -> bool:
         return not _has_words(names)
     spreads = slice_statistics(tensor, mode)[1]
     steps = np.diff(np.log(spreads[spreads > 0]))
-    if names is not None and len(steps) > _FEW_FEATURES:  # A spectrum may have a spike.
+    if names is not None and len(steps) > FEW_FEATURES:  # A spectrum may have a spike.
         return bool(np.quantile(np.abs(steps), 0.9) < np.log(_JUMP))
     if (np.abs(steps) < np.log(_JUMP)).all():
         return True
@@ -71,7 +71,7 @@ def mixed_unit_mode(result: Result, tensor: Tensor, mode: int) -> int | None:
     """Return the mode whose items differ in scale, for a comparison of `mode`'s."""
     # Whoever asks to compare items as given says that their sizes are the finding.
     as_given = result.parameters.get("representation") == "raw"
-    is_population = as_given or tensor.shape[mode] > _FEW_FEATURES
+    is_population = as_given or tensor.shape[mode] > FEW_FEATURES
     candidates = [
         k
         for k in range(tensor.ndim)
@@ -82,7 +82,7 @@ def mixed_unit_mode(result: Result, tensor: Tensor, mode: int) -> int | None:
     cells = sample_cells(tensor, sample_items(tensor, _SAMPLE_CELLS))
     found = {k: _scale_ratio(cells, k) for k in candidates}
     for k in sorted(found, key=found.__getitem__, reverse=True):
-        is_panel = k != mode and tensor.shape[k] <= _FEW_FEATURES
+        is_panel = k != mode and tensor.shape[k] <= FEW_FEATURES
         is_named = is_panel and _has_words(result.item_names[k])
         if found[k] >= (_SCALE_RATIO_NAMED if is_named else _SCALE_RATIO):
             return k
