@@ -2684,8 +2684,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                           'tensorclust_nb/results/statistics/features.py'),
                                                             'tensorclust_nb.results.statistics.features.Layout.scale_words': ( 'api/results/statistics/features.html#layout.scale_words',
                                                                                                                                'tensorclust_nb/results/statistics/features.py'),
-                                                            'tensorclust_nb.results.statistics.features.Layout.unit': ( 'api/results/statistics/features.html#layout.unit',
-                                                                                                                        'tensorclust_nb/results/statistics/features.py'),
                                                             'tensorclust_nb.results.statistics.features._rows': ( 'api/results/statistics/features.html#_rows',
                                                                                                                   'tensorclust_nb/results/statistics/features.py'),
                                                             'tensorclust_nb.results.statistics.features._winsorised': ( 'api/results/statistics/features.html#_winsorised',

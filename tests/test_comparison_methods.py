@@ -158,7 +158,7 @@ def test_compare_reports_fits_counts_and_agreement():
     assert result.agreement.loc[("a", "true"), "coarse"] == pytest.approx(expected)
     assert result.table["agreement: a"].tolist() == pytest.approx([expected] * 2)
     assert result.table.loc["coarse", "explained_variance"] == pytest.approx(
-        tc.metrics.variance_explained(P, coarse.reconstruct())
+        tc.metrics.variance_explained(P - P.mean(0), coarse.reconstruct() - P.mean(0))
     )
     assert "seconds" in repr(result)
 

@@ -198,7 +198,9 @@ def test_markers_of_counts_ignore_depth(level, report):
     assert ratios[genes["index"] < 10].median() == pytest.approx(2, rel=0.15)
     assert ratios[genes["index"] >= 10].median() == pytest.approx(1, rel=0.05)
     assert table["finding"][table["kind"] == "total"].item() == "lower"
-    findings = report(Given(HALVES).fit(X), X)[0]
+    model = Given(HALVES).fit(X)
+    assert model.describe(X).query("mode == 'gene'")["index"].max() < 10
+    findings = report(model, X)[0]
     assert "lower overall" in findings and "optimistic" in findings
 
 

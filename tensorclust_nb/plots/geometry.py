@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.patheffects import withStroke
@@ -95,7 +94,15 @@ def _annotate(ax: Axes, points: Array, names: list[str], **style: Any) -> None:
         ax.annotate(name, point, (6 * side, rise), textcoords="offset points", **style)
 
 # %% ../../nbs/api/plots/geometry.ipynb #4f932196
-_KIND_COLOURS = colormaps["Dark2"](range(7))
+_KIND_COLOURS = (
+    "#332288",
+    "#ddaa33",
+    "#44aa99",
+    "#cc6677",
+    "#88ccee",
+    "#882255",
+    "#999933",
+)
 _KIND_SHAPES = "os^Dv"
 _MOST_KINDS = 20
 

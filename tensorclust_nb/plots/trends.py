@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.dates import date2num
 from matplotlib.ticker import (
     EngFormatter,
     FixedLocator,
@@ -96,7 +97,7 @@ def _series(
         cells, label = sample_cells(layout.scaled.tensor, items), "standardised"
     else:
         cells = layout.scale.sized(sample_cells(tensor, items), items)
-        label = layout.unit or "size-normalised" * (layout.scale.sizes is not None)
+        label = "size-normalised" * (layout.scale.sizes is not None)
         for mode, [k, *_] in list(chosen.items())[:1]:
             shift = log_shifts(tensor, mode)[k] * (tensor.moments[mode].minima[k] <= 0)
     if not np.isnan(shift):
@@ -165,7 +166,7 @@ def _draw_courses(ax: Axes, x: Array, groups: dict[int, Array], shift: float) ->
             dashed.append((x[kept], shown(_own_course(rows))[kept], colour))
     for steps, course, colour in dashed:
         ax.plot(steps, course, color=colour, ls="--", lw=1.2)
-    at = np.asarray(ax.convert_xunits(x), float)
+    at = date2num(x) if x.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
     for cluster, rows in groups.items():
         some = shown(rows[thinned(np.arange(len(rows)), _MOST_LINES // len(groups))])
         lines = [np.column_stack([at, row])[np.isfinite(row)] for row in some]

@@ -179,6 +179,7 @@ class Presentable(Interpretable):
         typical difference there, in standard deviations. `mean` is its mean within the
         cluster, and `elsewhere` its mean outside. Where features differ in scale, their
         own rows are in their own units, and the other modes' rows are standardised.
+        Counts are first brought to equal depth, as in `markers`.
         """
         return descriptions.describe(self._result(), X, mode, top)
 

@@ -18,6 +18,7 @@ from ...contracts import Array, whole_number
 from ..names import as_text
 from ..records import BlockResult, Result
 from .sampling import ratio, slice_statistics
+from .scale import comparison_scale
 from .units import on_one_scale
 from ..tables import item_names
 from ...tensor.input.convert import as_tensor
@@ -176,8 +177,12 @@ def describe(
     result: Result, X: Any, mode: int | str | None = None, top: int = 3
 ) -> pd.DataFrame:
     """Return, for each cluster and each other mode, the items of highest contrast."""
-    tensor, mode = fitted_tensor(result, X), result.pick_mode(mode)
-    top, rows = whole_number("top", top), []
+    recorded, mode = recorded_tensor(result, X), result.pick_mode(mode)
+    tensor, top, rows = adjusted_tensor(result, recorded), whole_number("top", top), []
+    longest = max(set(range(tensor.ndim)) - {mode}, key=tensor.shape.__getitem__)
+    scale = comparison_scale(result, recorded, tensor, mode, longest, None)
+    if scale.are_counts and scale.sizes is not None:
+        tensor = tensor.standardised(mode, 0 * scale.sizes, scale.sizes)
     scaled = on_one_scale(result, tensor, mode)
     for other in range(tensor.ndim):
         if other == mode or not result.members(mode):

@@ -77,8 +77,6 @@ class Layout:
         adjusted = adjusted_tensor(result, recorded)
         scaled = on_one_scale(result, adjusted, mode)
         along = ordered_mode(result, scaled, mode, along)
-        if scaled.mode == mode:  # The items share no unit to quote.
-            recorded = adjusted = scaled.tensor
         features = max(
             (k for k in range(recorded.ndim) if k != mode),
             key=lambda k: (
@@ -104,11 +102,6 @@ class Layout:
             modes = {self.scaled.mode}
         return sorted(modes | {self.features})
 
-    @property
-    def unit(self) -> str:
-        """The unit of the quoted values, if it is not the data's."""
-        return "standardised" if self.scaled.mode == self.mode else ""
-
     def is_logged(self, chosen: dict[int, Array]) -> bool:
         """Tell whether the cells of these items are compared by their logs."""
         shifts = self.scale.shifts[chosen.get(self.scale.variables, slice(None))]
@@ -128,7 +121,6 @@ class Layout:
         )
         steps = [
             "log" * is_logged,
-            self.unit,
             "size-normalised" * (self.scale.sizes is not None),
             "each item centred or scaled" * bool(self.item_steps),
             f"adjusted for {', '.join(names)}" * bool(names),
@@ -139,7 +131,7 @@ class Layout:
     def item_steps(self) -> list[Any]:
         """What `center` and `scale` did to this mode's own items."""
         steps = getattr(self.result.preprocessing, "steps", ())
-        return [step for step in steps if step.mode == self.mode and not self.unit]
+        return [step for step in steps if step.mode == self.mode]
 
     def sample(self, mode: int, fixed: dict[int, Array] | None = None) -> list[Array]:
         """Choose the items of each mode from which those of `mode` are described."""

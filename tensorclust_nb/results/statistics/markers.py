@@ -102,11 +102,16 @@ def _candidates(features: Features, inside: Array) -> pd.DataFrame:
     table = pd.concat(tables).sort_values("score", ascending=False, kind="stable")
     table = table[~table.index.duplicated() | (table["score"] > 0)]
     if features.mode != features.layout.features:  # Combinations are listed once.
-        table = table[(table["kind"] == "level") & ~table.index.duplicated()]
-    if features.ordered is None or features.mode != features.layout.features:
-        return table
-    lines, whole = features.relative_lines, [np.ones_like(mask) for mask in masks]
-    levels = _tested(features, inside, whole, np.log(2))
+        return table[(table["kind"] == "level") & ~table.index.duplicated()]
+    whole = [np.ones_like(mask) for mask in masks]
+    levels = _tested(
+        features, inside, whole, np.log(2) * sum(m.shape[1] > 1 for m in whole)
+    )
+    bar = np.fmax(levels["log_p"].to_numpy(), np.log(FALSE_DISCOVERIES / len(levels)))
+    table = table[table["log_p"] < bar[table.index]]
+    if features.ordered is None:
+        return pd.concat([table, levels.drop(table.index)])
+    lines = features.relative_lines
     trends = two_samples(lines.slopes[inside], lines.slopes[~inside])
     trends = trends.assign(kind="trend", masks=levels["masks"])
     is_line = lines.are_straight(inside, ~inside)
@@ -141,10 +146,9 @@ def _quoted(inside: Array, recorded: Array, adjusted: Array) -> dict[str, float]
     """Return the medians of the recorded values, and the means of the adjusted ones."""
     parts = recorded[inside], recorded[~inside], adjusted[inside], adjusted[~inside]
     seen = [part[~np.isnan(part)] for part in parts]
-    averages = zip(
-        _FIGURES, [np.median, np.median, np.mean, np.mean], seen, strict=True
-    )
-    return {name: average(v) if len(v) else np.nan for name, average, v in averages}
+    seen = [part if len(part) else np.array([np.nan]) for part in seen]
+    figures = *map(np.median, seen[:2]), *map(np.mean, seen[2:])
+    return dict(zip(_FIGURES, figures, strict=True))
 
 
 def _trend(
@@ -190,7 +194,7 @@ def _described(row: Any, inside: Array) -> dict[str, Any]:
         parts = (v[:, k][:, kept] for v in (features.recorded, features.adjusted))
         figures = {
             "finding": " ".join(words),
-            "unit": layout.unit,
+            "unit": "",
             **_quoted(inside, *parts),
         }
     return named | figures | ({} if is_one_unit else dict.fromkeys(_FIGURES, np.nan))
