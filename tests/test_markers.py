@@ -270,6 +270,13 @@ def test_trajectories_count_the_observed_and_follow_their_own_changes():
     assert counts == [str(n) for n in X[:, 0].count("id").values]
 
 
+def test_the_counts_of_a_feature_that_nobody_has_stay_on_the_axis():
+    X = xr.DataArray(noise(40, 2, 5), {"t": pd.date_range("2024", periods=5)}, [*"abt"])
+    X[:, 1] = np.nan
+    seen, unseen = draw(tc.plots.trajectories, Given(HALVES).fit(X), X)
+    assert unseen.get_xlim() == pytest.approx(seen.get_xlim())
+
+
 def test_short_names_are_accepted_and_the_offset_is_shown():
     taxa = [f"k__Bacteria|p__{'Firmicutes' * 4}|s__{name}" for name in ("a", "b" * 60)]
     cells = np.exp(2 * noise(40, 2, 6)) * (noise(40, 2, 6, seed=1) > -1)

@@ -167,6 +167,8 @@ def _draw_courses(ax: Axes, x: Array, groups: dict[int, Array], shift: float) ->
     for steps, course, colour in dashed:
         ax.plot(steps, course, color=colour, ls="--", lw=1.2)
     at = date2num(x) if x.dtype.kind == "M" else x  # type: ignore[no-untyped-call]
+    ax.update_datalim(np.column_stack([at, at]), updatey=False)  # also unobserved steps
+    ax.autoscale_view()
     for cluster, rows in groups.items():
         some = shown(rows[thinned(np.arange(len(rows)), _MOST_LINES // len(groups))])
         lines = [np.column_stack([at, row])[np.isfinite(row)] for row in some]

@@ -107,8 +107,11 @@ def _candidates(features: Features, inside: Array) -> pd.DataFrame:
     levels = _tested(
         features, inside, whole, np.log(2) * sum(m.shape[1] > 1 for m in whole)
     )
-    bar = np.fmax(levels["log_p"].to_numpy(), np.log(FALSE_DISCOVERIES / len(levels)))
-    table = table[table["log_p"] < bar[table.index]]
+    level = levels.loc[table.index]
+    agrees = (table["score"] > 0) & (table["effect"] * level["effect"] > 0)
+    table["log_p"] = np.fmin(table["log_p"], level["log_p"].where(agrees))
+    bar = np.fmax(level["log_p"], np.log(FALSE_DISCOVERIES / len(levels)))
+    table = table[table["log_p"] <= bar]
     if features.ordered is None:
         return pd.concat([table, levels.drop(table.index)])
     lines = features.relative_lines

@@ -28,6 +28,7 @@ _SAMPLE_CELLS = 2**20
 _FEWEST_FEATURES = 10  # The total of fewer is a measurement, and not a depth.
 _RATING_LEVELS = 11  # A scale from 0 to 10 holds whole numbers that count nothing.
 _UNCHANGED = np.log(1.25)  # Features within a quarter of each other moved together.
+_TRIM = 3  # median deviations, or two standard ones
 _PRIOR_COUNT = 4  # in a shallow item: its log's bias is then under 1/32 (Lun, 2018)
 _ERRORS = 0.01  # So few negative cells are errors or codes.
 
@@ -58,7 +59,10 @@ def _common_ratios(cells: Array, labels: Array) -> pd.Series:
     )
     logs = np.log((found / wanted).clip(1e-9))
     middle = logs.median(axis=1)
-    spread = logs.sub(middle, axis=0).abs().median(axis=1)
+    distances = logs.sub(middle, axis=0).abs()
+    spread = distances.median(axis=1)
+    # Features that changed pull even a median their way, so it is taken again without.
+    middle = logs.where(distances.le(_TRIM * spread, axis=0)).median(axis=1)
     # Features that a cluster lacks altogether agree with each other, and say nothing.
     agree = (spread < _UNCHANGED) & ((found > 0).sum(axis=1) > logs.count(axis=1) / 2)
     return np.exp(middle).where(agree & agree[agree.index >= 0].all(), 1)
