@@ -151,7 +151,7 @@ def _quoted(inside: Array, recorded: Array, adjusted: Array) -> dict[str, float]
     seen = [part[~np.isnan(part)] for part in parts]
     seen = [part if len(part) else np.array([np.nan]) for part in seen]
     figures = *map(np.median, seen[:2]), *map(np.mean, seen[2:])
-    return dict(zip(_FIGURES, figures, strict=True))
+    return dict(zip(_FIGURES, map(float, figures), strict=True))
 
 
 def _trend(
