@@ -145,8 +145,11 @@ class FusedOrthALS(FusedAttributes):
         For each component, the congruence of its loadings between two halves of the
         longest mode. Do not interpret one below 0.85.
     rss_, explained_variance_ : float
-        The residual sum of squares over the observed, preprocessed cells, and one
-        less its share of their sum of squares.
+        The residual sum of squares over the observed, preprocessed cells, and the
+        share that the model explains of the variance among the first clustered mode's
+        items: around their mean slice, on the scale on which they were compared.
+    group_explained_variance_ : list
+        By mode, the share of that mode's variance that lies between its groups.
     selections_ : dict
         The `Selection`, with its curve, for "rank", "lam" and each "count_<mode>". A
         rank of 0 there means that no structure was found.
