@@ -208,7 +208,7 @@ def kernels() -> None:
 
 
 if __name__ == "__main__":
-    run(
+    store(
         command_line(__doc__, plain, repeats, gaps, stages, ranks, kernels)
         .parse_args()
         .parts
