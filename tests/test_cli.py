@@ -300,3 +300,11 @@ def test_a_rerun_does_not_read_its_own_results(capsys, no_pictures, pattern):
     assert tc.read_tensor(runs).shape == CELLS.shape
     assert main(["fit", "runs/clusters.csv", "-o", "runs", "--overwrite"]) == 1
     assert "is an input" in capsys.readouterr().err
+
+
+def test_the_columns_of_a_file_with_no_header_are_named(capsys, no_pictures):
+    pd.read_csv("in.csv").to_csv("bare.csv", header=False, index=False)
+    assert main(["fit", "bare.csv", "--names", "site,gene,day,level", *QUICK]) == 0
+    assert "as site (12) × gene (10) × day (8)" in capsys.readouterr().out
+    assert main(["fit", "bare.csv", "--names", "site,gene", "--overwrite"]) == 1
+    assert "4 columns, but --names has 2" in capsys.readouterr().err

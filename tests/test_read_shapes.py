@@ -375,7 +375,7 @@ def test_what_the_first_lines_do_not_show(read, monkeypatch, change):
     ("line", "message"),
     [
         ("141;a;1;1.000", "Row 242, .*decimal="),
-        ("141;a;1;<5", "Row 242, .*'<5'"),
+        ("141;a;1;~5", "Row 242, .*'~5'"),
         ("141;a;b;1;5", "Row 242 has 5 cells"),
         ('141;"a;1;5\n141;b;1;5', "quote opens in row 242"),
         ('141;"a;1;5\n141;b";1;5', "quote opens in row 242"),
@@ -412,3 +412,65 @@ def test_real_studies():
     assert (X.shape, X.sum()) == ((20, 242, 242), 2 * 125_773)
     assert X.column_3.to_series().value_counts()["Teachers"] == 10
     assert tc.read_tensor(real_file("eem_folder")).shape == (5, 104, 46)
+
+
+SAMPLES = pd.MultiIndex.from_product(
+    [list("abcde"), range(4), ["x", "y"]], names=["who", "day", "gene"]
+).to_frame(index=False)
+SAMPLES["level"] = np.arange(40) + 0.5
+
+
+@pytest.mark.parametrize("day", ["day", "study_day"])
+def test_metadata_describes_each_mode_that_it_lists(read, day):
+    about = SAMPLES[["who", "day"]].drop_duplicates().sample(frac=1, random_state=0)
+    about = about.assign(
+        serial=range(20),
+        score=np.resize([0, 1, 2, 3, 3], 20),
+        diet=about.who.isin(["a", "b"]),
+        drug=np.where(about.day < 2, "before", "after"),
+    )[["who", "serial", "score", "day", "diet", "drug"]]
+    with warns(r"\['serial', 'score'\] of metadata= are not used"):
+        X = read(SAMPLES, metadata=about.rename(columns={"day": day}))
+    assert X.diet.to_series().to_dict() == {k: k in "ab" for k in "abcde"}
+    assert X.drug.dims == ("day",)
+    assert list(X.drug) == ["before", "before", "after", "after"]
+
+
+def test_small_numbers_that_match_by_chance_are_no_key(read):
+    about = pd.DataFrame({"who": np.repeat(list("abcde"), 4), "serial": range(20)})
+    about["score"] = np.resize([0, 1, 2, 3, 3], 20)
+    with warns("are not used"):
+        X = read(SAMPLES, metadata=about.assign(is_high=about.score > 1))
+    assert set(X.coords) == set(X.dims)
+
+
+def test_farmm_has_its_antibiotics_by_day():
+    about = real_file("farmm_df_samples.RData")
+    with warns("are not used"):
+        X = tc.read_tensor(real_file("farmm_X_array.RData"), metadata=about)
+    assert X.current_antibiotics.dims == (X.dims[2],)
+    phases = [phase.split()[0] for phase in X.current_antibiotics.values]
+    assert phases == ["Pre"] * 6 + ["Antibiotics"] * 3 + ["Post"] * 7
+    assert X.study_group.dims == (X.dims[1],)
+
+
+def test_columns_can_be_named(read, tmp_path):
+    names, expected = list(SAMPLES), read(SAMPLES)
+    bare = SAMPLES.to_csv(index=False, header=False)
+    xr.testing.assert_equal(read(bare, names=names, values="level"), expected)
+    other = SAMPLES.rename(columns=str.upper)
+    xr.testing.assert_equal(read(other, names=names, header=1), expected)
+    gapped = SAMPLES.assign(note="")[["who", "note", *names[1:]]]
+    gapped.to_excel(tmp_path / "bare.xlsx", index=False, header=False)
+    for given in (names, list(gapped)):
+        X = tc.read_tensor(tmp_path / "bare.xlsx", names=given)
+        xr.testing.assert_equal(X, expected)
+    for content, options, message in [
+        (other, {"names": names}, "Row 1 looks like a header.*header=1"),
+        (bare, {"names": names[1:]}, "4 columns, but names= has 3"),
+        (bare, {"names": ["a", "a", "b", "c"]}, "different names"),
+        (bare, {"names": "abcd"}, "different names"),
+        (bare, {"modes": names[:3]}, "pass names="),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read(content, **options)

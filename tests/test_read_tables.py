@@ -140,7 +140,7 @@ def test_names_that_look_like_numbers_stay_apart(read):
     ("content", "message"),
     [
         (LONG.assign(level="1,234"), r"Row 2, column 'level'.*decimal="),
-        (LONG.assign(level=["<0.1", *LONG.level[1:]]), r"Row 2, .*'<0.1'"),
+        (LONG.assign(level=["<LOD", *LONG.level[1:]]), r"Row 2, .*'<LOD'"),
         (LONG.assign(level=LONG.level.astype(str) + " ng"), r"Row 2, .* ng'"),
         (LONG.assign(level=[np.inf, *LONG.level[1:]]), "not a finite number"),
         (TEXT + "All,,,12.5\n", "Row 38 has no name"),

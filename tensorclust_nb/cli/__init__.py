@@ -73,7 +73,7 @@ _File = Annotated[
 
 
 def _reading_options(
-    variable: Annotated[str | None, _reading("Array to read.", "NAME")] = None,
+    variable: Annotated[str | None, _reading("Array or layer to read.", "NAME")] = None,
     sheet: Annotated[str | None, _reading("Sheet to read, or all.", "NAME")] = None,
     columns: Annotated[
         str | None, _reading("Columns that name the items.", "A,B,C")
@@ -83,6 +83,9 @@ def _reading_options(
     ] = None,
     layout: Annotated[str, _reading("auto, long, wide or events.", "NAME")] = "auto",
     header: Annotated[int | None, _reading("Header's row; 0 for none.", "N")] = None,
+    names: Annotated[
+        str | None, _reading("Names for columns with no header.", "A,B,C")
+    ] = None,
     decimal: Annotated[str | None, _reading("Decimal mark: . or ,", "MARK")] = None,
     encoding: Annotated[str | None, _reading("Encoding of the text.", "NAME")] = None,
     aggregate: Annotated[
@@ -104,6 +107,13 @@ def _reading_options(
     ] = None,
     metadata: Annotated[
         Path | None, _reading("A table that describes items.", "FILE")
+    ] = None,
+    limits: Annotated[
+        list[str] | None,
+        _reading("A word's limit: ND=0.5, ND=lead:1,zinc:5, ND=missing.", "WORD=X"),
+    ] = None,
+    min_cells: Annotated[
+        int | None, _reading("Fewest cells in a sum from an .h5ad file.", "N")
     ] = None,
 ) -> None: ...
 

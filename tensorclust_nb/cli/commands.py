@@ -50,6 +50,7 @@ _READING = (
     *("variable", "sheet", "modes", "values", "layout", "header", "decimal"),
     *("encoding", "aggregate", "absent"),
     *("bins", "nodes", "undirected", "covariates", "metadata"),
+    *("names", "limits", "min_cells"),
 )
 
 
@@ -84,8 +85,10 @@ def build_model(method: str, given: dict[str, Any], others: list[str]) -> Any:
 # %% ../../nbs/api/cli/commands.ipynb #b7c75736
 def _as_options(message: str) -> str:
     names = "|".join(_READING)
+    message = re.sub(r'limits=\{"(.*?)": "?(.*?)"?\}', r'--limits "\1=\2"', message)
     message = re.sub(rf"\b({names})=(?=[\w\"])", r"--\1 ", message)
-    return re.sub(rf"\b({names})=", r"--\1", message).replace("--modes", "--columns")
+    message = re.sub(rf"\b({names})=", r"--\1", message)
+    return message.replace("--modes", "--columns").replace("--min_cells", "--min-cells")
 
 
 def _as_flags(message: str) -> str:
@@ -127,6 +130,28 @@ def _bins(settings: list[str]) -> dict[str, Any]:
     return bins
 
 
+def _limits(settings: list[str]) -> dict[str, Any]:
+    """Read ND=0.5, ND=missing or ND=lead:0.5,zinc:2; a comma may part two words."""
+
+    def limit(text: str) -> Any:
+        try:
+            return float(text)
+        except ValueError:
+            return text.strip()
+
+    limits = {}
+    for setting in re.split(r",(?=[^,]*=)", ",".join(settings)):
+        word, equals, text = setting.rpartition("=")
+        if not equals:
+            raise ValueError(
+                f"--limits needs WORD=LIMIT, such as ND=0.5; got {setting!r}."
+            )
+        pairs = re.findall(r"(.+?):([^:,]+)(?:,|$)", text)
+        each = {item.strip(): limit(number) for item, number in pairs}
+        limits[word.strip()] = each or limit(text)
+    return limits
+
+
 def _samples(files: list[Path], metadata: Any) -> list[Path]:
     """Leave out the metadata and earlier results, if a shell's pattern matched them."""
     apart = Path(metadata).resolve() if metadata else None
@@ -142,10 +167,12 @@ def _read(
     files: list[Path], given: dict[str, Any], cautions: list[str]
 ) -> xr.DataArray:
     options = {name: given["columns" if name == "modes" else name] for name in _READING}
-    for name in ("modes", "values", "nodes", "covariates"):
+    for name in ("modes", "values", "nodes", "covariates", "names"):
         text = options[name]
         options[name] = [part.strip() for part in text.split(",")] if text else None
     options["bins"] = _bins(given["bins"]) if given["bins"] else None
+    options["limits"] = _limits(given["limits"]) if given["limits"] else None
+    options = {name: value for name, value in options.items() if value is not None}
     with _shown_warnings(cautions, _as_options):
         try:
             return tc.read_tensor(files if files[1:] else files[0], **options)

@@ -7,8 +7,11 @@ __all__ = ['covariate', 'share_between_nodes', 'join_metadata']
 
 # %% ../../nbs/api/io/covariates.ipynb #bc67dd10
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations as subsets
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,8 @@ import xarray as xr
 
 from ..contracts import Array, caution, some_items
 from .columns import Column, decimal_mark
+from .layout import combinations
+from .limits import censoring_note, substituted, without_signs
 from .names import check_spelling
 from .sheets import Table
 from ..results.names import as_text
@@ -71,6 +76,28 @@ def _with_mark(column: Column, table: Table, decimal: str | None) -> Column:
         mark = "."
     return replace(column, marks=mark)
 
+# %% ../../nbs/api/io/covariates.ipynb #5c9afe4c
+_BEYOND_CHANCE = 20  # Scores, stages and months have fewer levels.
+
+
+def _is_censored(column: Column) -> bool:
+    is_quantity = column.has_fractions or len(column.levels) >= _BEYOND_CHANCE
+    if not (is_quantity and column.is_numeric and column.sides.any()):
+        return False
+    return bool(np.isfinite(without_signs(column).best[0]).all())
+
+
+def _censored_entries(
+    column: Column, entry: Array, table: Table, decimal: str | None
+) -> Array:
+    """Return each item's number, given its level."""
+    bare, limits = without_signs(column), np.empty(len(column.levels))
+    limits[column.codes] = _with_mark(bare, table, decimal).best[0][bare.codes]
+    sides = column.sides[entry[entry >= 0]]
+    counts = Counter((column.name, side) for side in sides[sides != 0].tolist())
+    caution(f"The covariates have {censoring_note(counts)}.")
+    return np.where(entry >= 0, substituted(limits, column.sides)[entry], np.nan)
+
 # %% ../../nbs/api/io/covariates.ipynb #8a9c95b2
 def covariate(
     column: Column, index: Array, length: int, table: Table, decimal: str | None = None
@@ -81,6 +108,8 @@ def covariate(
     levels, entry[index] = _entries(column), column.codes
     if (levels[entry[index]] != levels[column.codes]).any():
         return None
+    if _is_censored(column):
+        return _censored_entries(column, entry, table, decimal)
     _check(column)
     if not column.is_typed:
         levels = _entries(_with_mark(column, table, decimal))
@@ -101,7 +130,7 @@ def share_between_nodes(coords: dict[str, Any], nodes: Sequence[str]) -> None:
             coords[a], coords[b] = (nodes[0], joined), (nodes[1], joined)
 
 # %% ../../nbs/api/io/covariates.ipynb #bd971d71
-_BEYOND_CHANCE = 20  # Scores, stages and months have fewer levels.
+_MOST = 0.8  # A study's tables seldom agree on every item.
 
 
 def _spelt(names: Array) -> Array:
@@ -116,15 +145,21 @@ def _positions(column: Column, items: Array) -> Array:
     return np.array([place.get(v, place.get(suffix.sub("", v), -1)) for v in levels])
 
 
+def _found(column: Column, items: xr.DataArray) -> int:
+    return len(set(_positions(column, items.values)) - {-1})
+
+
 def _key(
     X: xr.DataArray, columns: list[Column], index: list[Column]
 ) -> tuple[Column, str]:
     scores = {}
     for column in columns + index:
         for mode in (str(dim) for dim in X.dims if dim in X.coords):
-            is_named = column.name.lower() == mode.lower()
-            found = len(set(_positions(column, X[mode].values)) - {-1})
-            many = max(_BEYOND_CHANCE, 0.8 * len(column.levels), 0.8 * X.sizes[mode])
+            is_named, found = (
+                column.name.lower() == mode.lower(),
+                _found(column, X[mode]),
+            )
+            many = max(_BEYOND_CHANCE, _MOST * max(len(column.levels), X.sizes[mode]))
             is_text, is_first = not column.has_numbers, column in (columns[0], *index)
             if is_named or is_first or is_text or found >= many:
                 scores[column, mode] = found > 0, is_named, is_text, found
@@ -134,6 +169,55 @@ def _key(
         raise ValueError(f"No column of metadata= lists the items of a mode. {names}.")
     return max(scores, key=scores.__getitem__)
 
+
+def _further_keys(
+    X: xr.DataArray, key: Column, mode: str, columns: list[Column]
+) -> dict[str, Column]:
+    """Return the columns that list the items of the other modes."""
+    sure: dict[str, Column] = {}
+    likely: dict[str, list[Column]] = {}
+    for other in (str(dim) for dim in X.dims if dim in X.coords and dim != mode):
+        found = {c: _found(c, X[other]) for c in columns if c not in sure.values()}
+        named = [c for c in found if c.name.lower() == other.lower() and found[c]]
+        ranked = sorted(found, key=found.__getitem__, reverse=True)
+        size = X.sizes[other]
+        fitting = [c for c in ranked if found[c] >= _MOST * min(size, len(c.levels))]
+        if listing := named or [c for c in fitting if not c.has_numbers]:
+            sure[other] = listing[0]
+        else:
+            likely[other] = [
+                c for c in fitting if found[c] >= _MOST * max(size, len(c.levels))
+            ]
+    for count in range(len(likely) + 1):
+        for modes in subsets(likely, count):
+            for chosen in product(*(likely[other] for other in modes)):
+                keys = [key, *sure.values(), *chosen]
+                if len(set(keys)) == len(keys) and combinations(keys) == len(key.codes):
+                    return sure | dict(zip(modes, chosen, strict=True))
+    return sure
+
+
+def _check_items(key: Column, items: xr.DataArray) -> None:
+    names = _spelt(items.values)
+    positions = _positions(key, names)
+    if len(lacking := np.setdiff1d(np.arange(len(names)), positions)):
+        caution(f"metadata= has no row for {items.name} {some_items(lacking, names)}.")
+    if len(extra := np.flatnonzero((positions < 0) & (key.levels != ""))):
+        unknown = some_items(extra, key.levels)
+        caution(f"metadata= lists {unknown}, not found in {items.name}.")
+
+
+def _along(
+    items: xr.DataArray, key: Column, columns: list[Column], table: Table
+) -> dict[str, Any]:
+    """Return a coordinate for each column that has one entry for each item."""
+    rows, coords = _positions(key, items.values)[key.codes], {}
+    for column in columns:
+        entries = covariate(column.take(rows >= 0), rows[rows >= 0], len(items), table)
+        if entries is not None:
+            coords[column.name] = (items.name, entries)
+    return coords
+
 # %% ../../nbs/api/io/covariates.ipynb #4024ba0a
 def join_metadata(X: xr.DataArray, table: Table) -> xr.DataArray:
     """Add a table's columns to `X` as coordinates, matching its rows by item name."""
@@ -141,25 +225,28 @@ def join_metadata(X: xr.DataArray, table: Table) -> xr.DataArray:
     # Row numbers name nothing.
     index = [c for c in table.index if not np.array_equal(c.levels, c.rows - 1)]
     key, mode = _key(X, columns, index)
-    items = _spelt(X[mode].values)
-    positions = _positions(key, items)
-    if len(lacking := np.setdiff1d(np.arange(len(items)), positions)):
-        caution(f"metadata= has no row for {mode} {some_items(lacking, items)}.")
-    if len(extra := np.flatnonzero((positions < 0) & (key.levels != ""))):
-        unknown = some_items(extra, key.levels)
-        caution(f"metadata= lists {unknown}, not found in {mode}.")
-    rows, unused = positions[key.codes], []
-    coords: dict[str, Any] = {}
-    for column in (c.take(rows >= 0) for c in columns if c is not key and c.name):
-        entries = covariate(column, rows[rows >= 0], len(items), table)
-        if entries is None or column.name in {*X.coords, *X.dims, *coords}:
-            unused.append(column.name)
-        else:
-            coords[column.name] = (mode, entries)
-    if unused:
-        caution(
-            f"The columns {some_items(np.array(unused), None)} of metadata= are not "
-            f"used: they have several entries for one {mode}, or their names are taken."
-        )
+    _check_items(key, X[mode])
+    listed = (_positions(key, X[mode].values) >= 0)[key.codes]
+    rest = [c.take(listed) for c in columns if c is not key and c.name]
+    first = {c.name: c for c in reversed(rest) if c.name not in {*X.coords, *X.dims}}
+    free, key = [c for c in rest if first.get(c.name) is c], key.take(listed)
+    coords = _along(X[mode], key, free, table)
     reading = f"{X.attrs['reading']}; metadata {list(coords)} describe {mode}"
+    rest = [c for c in rest if c not in free or c.name not in coords]
+    changing = [c for c in rest if combinations([key, c]) > len(key.levels)]
+    keys = _further_keys(X, key, mode, changing)
+    rest = [c for c in rest if c not in keys.values()]
+    for other, column in keys.items():
+        if found := _along(X[other], column, [c for c in rest if c in free], table):
+            _check_items(column, X[other])
+            coords |= found
+            reading += f"; metadata {list(found)} describe {other}, by {column.name!r}"
+            rest = [c for c in rest if c not in free or c.name not in found]
+    if rest:
+        unused = some_items(np.array([c.name for c in rest]), None)
+        each = " and for one ".join([mode, *keys])
+        caution(
+            f"The columns {unused} of metadata= are not used: they have several "
+            f"entries for one {each}, or their names are taken."
+        )
     return X.assign_coords(coords).assign_attrs(reading=reading)

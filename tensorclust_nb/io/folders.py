@@ -138,4 +138,7 @@ def stack_parts(
     for dim, own in zip(dims, items, strict=True):
         coords |= {} if own is None else {dim: (dim, own, first[dim].attrs)}
     X = xr.DataArray(data, coords, [mode, *dims], first.name, first.attrs)
+    counts = (part.attrs.get("censored") for part in alike)
+    if censored := [count for count in counts if isinstance(count, Counter)]:
+        X.attrs["censored"] = sum(censored, Counter())
     return X.assign_coords(_covariates(alike, X))

@@ -114,8 +114,7 @@ def _is_measure(column: Column) -> bool:
     numbers, is_text = column.best
     gaps = np.isnan(numbers) & ~is_text
     has_gaps = gaps.any() and gaps[column.codes].mean() > (0.1 if column.repeats else 0)
-    varied = not column.repeats and column.has_fractions
-    return bool(has_gaps or varied or column.name.lower() in _VALUE_NAMES)
+    return bool(has_gaps or column.is_varied or column.name.lower() in _VALUE_NAMES)
 
 
 def _candidates(columns: list[Column]) -> list[Column]:
@@ -301,9 +300,12 @@ def pick(argument: str, wanted: Any, columns: list[Column]) -> list[Column]:
             is_name = isinstance(key, str) and found
             found = found if is_name else [columns[int(key)]]
         if len(found) != 1 or found[0] in picked:
+            has_no_header = all(re.fullmatch(r"column_\d+", c.name) for c in columns)
             raise ValueError(
                 f"{argument}: {key!r} must name one column, once. Give a position "
                 f"from 0, or one of {_listed(columns)}."
+                + " To name the columns, pass names=."
+                * has_no_header
             )
         picked += found
     return picked

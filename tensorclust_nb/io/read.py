@@ -8,6 +8,7 @@ __all__ = ['read_tensor']
 # %% ../../nbs/api/io/read.ipynb #bdcd4179
 import os
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -20,8 +21,9 @@ import pandas as pd
 import xarray as xr
 
 from ..contracts import caution, optional_module, whole_number
-from . import arrays, folders, sheets, text
+from . import arrays, folders, sheets, single_cell, text
 from .covariates import join_metadata
+from .limits import censoring_note, check_limits
 from .matlab import read_matlab
 from .r import read_r
 from .tables import TableOptions, table_to_tensor
@@ -40,15 +42,16 @@ _TEXT = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _FOR_CELLS = {"layout", "aggregate", "absent", "sparse"}
 _FOR_ROLES = {"bins", "nodes", "undirected", "covariates"}
-_FOR_TABLES = _FOR_CELLS | _FOR_ROLES | {"values", "decimal"}
+_FOR_TABLES = _FOR_CELLS | _FOR_ROLES | {"values", "decimal", "limits"}
 # The options that mean something for each kind of file, besides `modes`.
 _OPTIONS = {
-    **dict.fromkeys(_TEXT, _FOR_TABLES | {"header", "encoding"}),
-    **dict.fromkeys(_WORKBOOKS, _FOR_TABLES | {"header", "sheet"}),
+    **dict.fromkeys(_TEXT, _FOR_TABLES | {"header", "names", "encoding"}),
+    **dict.fromkeys(_WORKBOOKS, _FOR_TABLES | {"header", "names", "sheet"}),
     **dict.fromkeys(_ARRAY_READERS, frozenset({"variable"})),
     **dict.fromkeys(_R, _FOR_TABLES | {"variable"}),
     ".parquet": _FOR_TABLES,
     ".tns": _FOR_CELLS,
+    ".h5ad": {"variable", "min_cells"},
 }
 
 
@@ -57,7 +60,18 @@ class _Options(TableOptions):
     variable: str | None = None
     sheet: str | None = None
     header: int | None = None
+    names: Any = None
     encoding: str | None = None
+    min_cells: int = single_cell.MIN_CELLS
+
+    @property
+    def header_row(self) -> int | None:
+        return 0 if self.header is None and self.names else self.header
+
+    def named(self, table: sheets.Table) -> sheets.Table:
+        if not self.names:
+            return table
+        return sheets.name_columns(table, self.names, self.header is not None)
 
 # %% ../../nbs/api/io/read.ipynb #dd077a33
 _HDF5, _ZIP = b"\x89HDF", b"PK"
@@ -67,7 +81,7 @@ _STARTS = {
     **dict.fromkeys(_R, (b"\x1f\x8b", b"BZh", b"\xfd7z", b"RD", b"X\n")),
     **{".gz": (b"\x1f\x8b",), ".bz2": (b"BZh",), ".xz": (b"\xfd7z",)},
     **{".xls": (b"\xd0\xcf",), ".mat": (b"MATLAB",), ".npy": (b"\x93NUMPY",)},
-    ".parquet": (b"PAR1",),
+    **{".parquet": (b"PAR1",), ".h5ad": (_HDF5,)},
 }
 _UNSUPPORTED = (LookupError, TypeError, AttributeError, AssertionError, RuntimeError)
 
@@ -115,8 +129,8 @@ def _sheets(path: Path, sheet: str | None, header: int | None) -> dict[str, Any]
 
 
 def _from_workbook(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
-    tables = _sheets(path, options.sheet, options.header)
-    read = {name: table_to_tensor(table, options) for name, table in tables.items()}
+    tables = _sheets(path, options.sheet, options.header_row)
+    read = {n: table_to_tensor(options.named(t), options) for n, t in tables.items()}
     X, absent = next(iter(read.values()))
     if len(read) > 1:
         parts = {name: part for name, (part, _) in read.items()}
@@ -169,8 +183,8 @@ def _table(path: Path, options: _Options) -> sheets.Table:
     """Return the one table of a file."""
     suffix = _kind(path, options)
     if suffix in _TEXT:
-        how = options.header, options.encoding, options.decimal
-        return text.read_delimited(path, *how)
+        how = options.header_row, options.encoding, options.decimal
+        return options.named(text.read_delimited(path, *how))
     if suffix in _WORKBOOKS:
         return next(iter(_sheets(path, None, None).values()))
     if suffix == ".parquet":
@@ -194,6 +208,9 @@ def _read_file(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
         return _from_workbook(path, options)
     if suffix == ".tns":
         return _named(read_tns(path, options), options.modes), options.absent or 0.0
+    if suffix == ".h5ad":
+        how = options.modes, options.variable, options.min_cells
+        return single_cell.read_h5ad(path, *how), np.nan
     content = dict(arrays.flatten(_ARRAY_READERS[suffix](path)))
     name = arrays.choose_array(content, options.variable)
     if isinstance(content[name], pd.DataFrame):
@@ -249,7 +266,14 @@ def _read_archive(path: Path, options: _Options) -> tuple[xr.DataArray, float]:
 
 
 def _read(path: Any, options: _Options, apart: list[Path]) -> xr.DataArray:
-    """Read a file, a list, or a folder or pattern less the files set `apart`."""
+    """Read any source; of a folder or a pattern, not the files set `apart`."""
+    if single_cell.is_anndata(path):
+        _check_options(options, _OPTIONS[".h5ad"], "an AnnData")
+        how = options.modes, options.variable, options.min_cells
+        return single_cell.from_anndata(path, *how)
+    if isinstance(path, pd.DataFrame):
+        _check_options(options, _FOR_TABLES, "a data frame")
+        return table_to_tensor(sheets.from_frame(path), options)[0]
     if not isinstance(path, str | os.PathLike):
         if not (files := [_existing(file) for file in path]):
             raise ValueError("The list of files is empty.")
@@ -264,6 +288,21 @@ def _read(path: Any, options: _Options, apart: list[Path]) -> xr.DataArray:
     return _read_files(files, options)[0]
 
 
+def _with_censoring_note(X: xr.DataArray) -> xr.DataArray:
+    if isinstance(X.attrs.get("censored"), Counter):
+        note = censoring_note(X.attrs.pop("censored"))
+        caution(f"The data has {note}.")
+        X.attrs["reading"] += f"; {note}"
+    return X
+
+
+def _column_names(names: Any) -> list[str]:
+    spelt = [str(n).strip() for n in names] if pd.api.types.is_list_like(names) else []
+    if not spelt or "" in spelt or len(set(spelt)) < len(spelt):
+        raise ValueError(f"names= needs a list of different names; got {names!r}.")
+    return spelt
+
+
 def _existing(path: Any) -> Path:
     """Return the path from the root: a Dask worker has another working folder."""
     if not (file := Path(path).expanduser()).exists():
@@ -272,7 +311,7 @@ def _existing(path: Any) -> Path:
 
 # %% ../../nbs/api/io/read.ipynb #51b9c3fc
 def read_tensor(
-    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    path: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Any,
     *,
     variable: str | None = None,
     sheet: str | None = None,
@@ -280,6 +319,7 @@ def read_tensor(
     values: str | int | Sequence[str | int] | None = None,
     layout: str = "auto",
     header: int | None = None,
+    names: Sequence[str] | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     aggregate: str | None = None,
@@ -290,6 +330,8 @@ def read_tensor(
     undirected: bool = False,
     covariates: str | int | Sequence[str | int] | None = None,
     metadata: str | os.PathLike[str] | pd.DataFrame | None = None,
+    limits: Mapping[str, Any] | None = None,
+    min_cells: int = single_cell.MIN_CELLS,
 ) -> xr.DataArray:
     """Read a tensor, with the names of its modes and items, from a file.
 
@@ -297,24 +339,28 @@ def read_tensor(
 
     Parameters
     ----------
-    path : str, Path or list
+    path : str, Path, list, DataFrame or AnnData
         A table (.csv, .tsv, .txt, .xlsx, .xls, .ods, .parquet), an array file (.npy,
         .npz, .mat, .nc, .h5, .zarr, .RData, .rds) or a .tns file. Text may be
         compressed, and may have 4 GiB at most. A folder, a pattern such as
-        "runs/*.csv" or a list of files is stacked along a first mode, "file".
+        "runs/*.csv" or a list of files is stacked along a first mode, "file". An
+        AnnData, or its .h5ad file, gives the counts summed within `modes`, by "gene".
     variable : str, optional
-        The array to read, where a file holds several.
+        The array to read, where a file holds several. Of an AnnData, a layer, "X" or
+        "raw"; by default, the one that holds counts.
     sheet : str, optional
         The workbook's sheet, or "all" to stack the sheets as a further mode.
     modes : list, optional
         For a table, the columns that name the items, by name or position from 0. For
-        an array, names for its modes.
+        an array, names for its modes. For an AnnData, columns of `obs`.
     values : str, int or list, optional
         The column of values, or the several columns of a wide table.
     layout : {"auto", "long", "wide", "events"}
         "events" counts the rows of a table or .tns file that has no values.
     header : int, optional
         The row that holds the column names, counted from 1; 0 if there is none.
+    names : list, optional
+        Names for the columns of a file with no header. With `header`, they replace it.
     decimal : {".", ","}, optional
         The decimal mark.
     encoding : str, optional
@@ -340,6 +386,13 @@ def read_tensor(
         part of the tensor.
     metadata : str, Path or DataFrame, optional
         A second table of covariates, whose rows are matched by item name.
+    limits : dict, optional
+        A censored value such as "<0.5" is read as half its limit, and ">1000" as its
+        limit. This gives the limit for each word that states none, such as "ND": a
+        number, a dict of one for each analyte, the name of a column of limits, or
+        "lowest per" or "highest per" and a mode. "missing" makes the word a gap.
+    min_cells : int
+        For an AnnData, a combination of `modes` with fewer cells is missing.
 
     Returns
     -------
@@ -355,13 +408,17 @@ def read_tensor(
         raise ValueError(f'bins must be a dict such as {{"day": 7}}; got {bins!r}.')
     if undirected and nodes is None:
         raise ValueError("undirected= needs nodes=, the two columns of an edge list.")
+    if limits is not None:
+        check_limits(limits)
+    names = None if names is None else _column_names(names)
+    min_cells = whole_number("min_cells", min_cells)
     given = locals()
     options = _Options(**{field.name: given[field.name] for field in fields(_Options)})
-    if metadata is None:
-        return _read(path, options, [])
+    table, apart = None, []
     if isinstance(metadata, pd.DataFrame | pd.Series):
         table = sheets.from_frame(pd.DataFrame(metadata))
-        return join_metadata(_read(path, options, []), table)
-    with _reading(file := _existing(metadata)):
-        table = _table(file, _Options())
-    return join_metadata(_read(path, options, [file.resolve()]), table)
+    elif metadata is not None:
+        with _reading(file := _existing(metadata)):
+            table, apart = _table(file, _Options()), [file.resolve()]
+    X = _with_censoring_note(_read(path, options, apart))
+    return X if table is None else join_metadata(X, table)

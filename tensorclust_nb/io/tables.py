@@ -18,7 +18,7 @@ import xarray as xr
 
 from ..contracts import Array, caution
 from .bins import binned
-from .columns import Column, as_values, decimal_mark
+from .columns import Column
 from .covariates import covariate, share_between_nodes
 from tensorclust_nb.io.layout import (
     Layout,
@@ -28,6 +28,7 @@ from tensorclust_nb.io.layout import (
     needs_index,
     pick,
 )
+from .limits import limit_columns, read_values
 from .names import as_items
 from .sheets import Table
 from tensorclust_nb.tensor.input.coordinates import (
@@ -53,6 +54,7 @@ class TableOptions:
     nodes: Any = None
     undirected: bool = False
     covariates: Any = None
+    limits: Any = None
 
 # %% ../../nbs/api/io/tables.ipynb #8e51f4c4
 def _with_index(table: Table, options: TableOptions) -> tuple[Table, TableOptions]:
@@ -81,6 +83,7 @@ def _roles(
     cuts = dict(zip(continuous, bins.values(), strict=True))
     nodes = pick("nodes", options.nodes, table.columns)
     aside = pick("covariates", options.covariates, table.columns)
+    aside += limit_columns(options.limits, table.columns)
     if options.nodes is not None and len(nodes) != 2:
         raise ValueError(f"nodes= must name two columns; got {options.nodes!r}.")
     sure = list(dict.fromkeys([*cuts, *nodes]))
@@ -134,6 +137,7 @@ def _cells(
     table: Table,
     layout: Layout,
     indices: list[Array],
+    values: Array,
     ends: list[int],
     options: TableOptions,
 ) -> tuple[list[Array], Array]:
@@ -146,9 +150,6 @@ def _cells(
         if options.aggregate in ("mean", "median"):
             raise ValueError("Its rows are events, with no values for aggregate=.")
         return combine_repeats(indices, np.ones(n), options.aggregate or "sum")
-    decimal = options.decimal or decimal_mark(layout.values, table.likely_decimal)
-    read = [as_values(column, decimal) for column in layout.values]
-    values = np.stack(read) if read[1:] else read[0][None]
     if np.isnan(values).all():
         raise ValueError(f"Column {layout.values[0].name!r} holds no values.")
     aggregate = options.aggregate or ("mean" if options.bins else None)
@@ -249,7 +250,8 @@ def _add_covariates(
     dims = list(coords)
     for column in others:
         found = [k for k, mode in enumerate(modes) if describes(column, mode)]
-        note = "is not used"
+        is_limit = limit_columns(options.limits, [column])
+        note = "holds limits" if is_limit else "is not used"
         for k in found or (range(len(modes)) if column.name in asked else []):
             length = len(coords[dims[k]])
             entries = covariate(column, indices[k], length, table, options.decimal)
@@ -277,7 +279,11 @@ def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, 
     layout, nodes, others = _roles(table, options)
     items, indices = _items(layout.modes, nodes)
     names, ends = [c.name for c in layout.modes], nodes if options.undirected else []
-    cells, values = _cells(table, layout, indices, ends, options)
+    marks = options.decimal, table.likely_decimal
+    values, censored = read_values(
+        layout.values, layout.modes, others, options.limits, marks
+    )
+    cells, values = _cells(table, layout, indices, values, ends, options)
     cells, values = _mirrored(cells, values, *ends) if ends else (cells, values)
     absent = np.nan if layout.values and not nodes else 0.0
     absent = absent if options.absent is None else options.absent
@@ -303,7 +309,7 @@ def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, 
         fill = "missing" if np.isnan(absent) else f"{absent:g}"
         notes.append(f"absent cells are {fill}")
     notes += _add_covariates(coords, table, others, layout.modes, indices, options)
-    attrs: dict[str, Any] = {}
+    attrs: dict[str, Any] = {"censored": censored} if censored else {}
     if nodes:
         attrs["nodes"] = a, b = tuple(dims[k] for k in nodes)
         share_between_nodes(coords, (a, b))

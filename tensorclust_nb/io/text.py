@@ -27,7 +27,7 @@ import pandas as pd
 from bs4 import UnicodeDammit
 
 from ..contracts import Array
-from .columns import MISSING, Column, parse_number, tidy
+from .columns import MISSING, Column, is_value, parse_number, tidy
 from .sheets import Table, Top, build_table, find_top
 
 # %% ../../nbs/api/io/text.ipynb #2ae0942d
@@ -82,8 +82,7 @@ def _separator(text: str) -> str:
         widths: Counter[int] = Counter()
         for _, row in rows:
             if len(row) > 1:
-                last = [parse_number(row[-1].strip(), mark) for mark in ".,"]
-                widths[len(row)] += 1 + (last != [None, None])
+                widths[len(row)] += 1 + is_value(row[-1].strip())
         return max(widths.values(), default=0) * {" ": 0.4, ",": 0.9}.get(separator, 1)
 
     return max(_SEPARATORS, key=agreement)
@@ -228,7 +227,7 @@ def _top(head: str, separator: str, header: int | None) -> tuple[Top, int, int]:
     if len(top.first) * len(top.below) > 100 * sum(map(len, top.below)):
         raise ValueError(f"Row {top.number} is far longer than the rows below it.")
     if top.is_header is None and any(
-        (marks := _marks(cells)) and parse_number(cell.strip(), marks[0]) is None
+        (marks := _marks(cells)) and not is_value(cell.strip(), marks[0])
         for cell, cells in zip(top.first, _sample(top), strict=False)
     ):
         top.is_header = True

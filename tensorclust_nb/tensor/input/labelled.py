@@ -54,7 +54,8 @@ def _from_pandas(X: Any) -> tuple[Any, list[str], list[Array | None]]:
     if text := [name for name, dtype in kinds.items() if dtype.kind not in "biuf"]:
         raise ValueError(
             f"X must hold real numbers, but column {text[0]!r} does not. Move the "
-            f"columns that name items into the index, with X.set_index({text[:8]})."
+            f"columns that name items into the index, with X.set_index({text[:8]}). "
+            'tc.read_tensor(X) reads text such as "<0.5" as values.'
         )
     if X.ndim == 2 and X.shape[1] == 1 < X.index.nlevels and not any(X.columns.names):
         X = X.iloc[:, 0]
