@@ -191,6 +191,12 @@ def test_each_word_has_its_own_meaning(read):
     np.testing.assert_array_equal(X.values.flat[:4], [1.5, 50, 0.1, np.nan])
 
 
+def test_a_column_that_is_mostly_a_given_word_holds_values(read):
+    with counted():
+        X = read(wide(long("trace")), limits={"trace": LIMIT.to_series().to_dict()})
+    np.testing.assert_allclose(X, HALVED)
+
+
 def test_no_limit_is_taken_from_an_analyte_that_was_never_measured(read):
     with counted("censored"), counted("24 such cells are missing"):
         rows = wide(long("BDL")).assign(cd="BDL")
@@ -213,6 +219,14 @@ def test_no_limit_is_taken_from_an_analyte_that_was_never_measured(read):
 def test_unusable_limits_are_refused(read, limits, message):
     with pytest.raises(ValueError, match=message):
         read(long("ND"), limits=limits)
+
+
+def test_a_limit_may_have_another_mark_than_the_numbers(read):
+    rows = long()
+    rows["level"] = [v if "<" in v else v.replace(".", ",") for v in rows.level]
+    for table in (rows, wide(rows)):
+        with counted():
+            np.testing.assert_allclose(read(table, ";"), HALVED)
 
 
 def test_an_ambiguous_mark_in_a_limit_is_asked_about(read):

@@ -9,7 +9,7 @@ __all__ = ['MISSING', 'BELOW', 'ABOVE', 'parse_number', 'word_key', 'censoring',
 # %% ../../nbs/api/io/columns.ipynb #00f26c97
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -157,6 +157,7 @@ class Column:
     `marks` are the decimal marks that it may have. If its numbers have lost their
     spelling, `source` is its position in the file. `order` is one that the file states.
     It `is_typed` if the file states its type, and `is_name` if its digits are names.
+    `words` are the keys of further words that the user says stand for values.
     """
 
     name: str
@@ -168,6 +169,7 @@ class Column:
     order: Sequence[str] = ()
     is_typed: bool = False
     is_name: bool = False
+    words: Collection[str] = ()
 
     @classmethod
     def of(cls, name: str, cells: Any, rows: Array) -> "Column":
@@ -238,6 +240,8 @@ class Column:
                 return False
             return len(set(self.sides[is_text])) == 1
         is_name = is_text & (self.sides == 0)
+        if self.words:
+            is_name &= [word_key(level) not in self.words for level in self.levels]
         return bool(np.isfinite(numbers)[self.codes].sum() >= is_name[self.codes].sum())
 
     @property

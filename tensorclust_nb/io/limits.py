@@ -39,8 +39,15 @@ def without_signs(column: Column) -> Column:
     """Return a column with each censored value's limit in its place, or a gap."""
     if not column.sides.any():
         return column
-    bare = column.mapped(lambda cell: found[1] if (found := censoring(cell)) else cell)
-    return replace(bare, is_typed=False)
+
+    def limit(cell: Any) -> Any:
+        if not (found := censoring(cell)):
+            return cell
+        # A spreadsheet respells the numbers in its own locale, but not "<2.5".
+        numbers = {parse_number(found[1], mark) for mark in ".,"} - {None}
+        return numbers.pop() if found[1] and len(numbers) == 1 else found[1]
+
+    return replace(column.mapped(limit), is_typed=False)
 
 # %% ../../nbs/api/io/limits.ipynb #ce260b12
 _AMBIGUOUS = ("nd", "n/d")
@@ -114,7 +121,10 @@ def _unknown_limit(column: Column, words: Array, is_wide: bool) -> ValueError:
     is_ambiguous = [word_key(level) in _AMBIGUOUS for level in column.levels] & words
     words = is_ambiguous if is_ambiguous.any() else words
     first = column.codes[words[column.codes].argmax()]
-    word, end = column.levels[first], "lowest" if column.sides[first] < 0 else "highest"
+    word = column.levels[first]
+    end, example = (
+        ("lowest", 0.5) if column.sides[first] == BELOW else ("highest", 1000)
+    )
     fault = "whose limit is not stated. Pass"
     if is_ambiguous.any():
         fault = (
@@ -123,9 +133,9 @@ def _unknown_limit(column: Column, words: Array, is_wide: bool) -> ValueError:
         )
     per = 'variable"}' if is_wide else 'NAME"}, with the column of analytes,'
     return ValueError(
-        f'{column.cite(words)}, {fault} limits={{"{word}": 0.5}} with the limit or '
-        f'the name of a column of limits, or limits={{"{word}": "{end} per {per} to '
-        "take it from the data."
+        f'{column.cite(words)}, {fault} limits={{"{word}": {example}}} with the limit '
+        f'or the name of a column of limits, or limits={{"{word}": "{end} per {per} '
+        "to take it from the data."
     )
 
 # %% ../../nbs/api/io/limits.ipynb #7aa388f8
@@ -218,8 +228,10 @@ def read_values(
 def censoring_note(counts: Counter[tuple[str, int]]) -> str:
     """Say how many values were censored, where, and how they were read."""
     below = sum(n for (_, side), n in counts.items() if side == BELOW)
-    parts = [f"{below:,} below a limit, read as half of it"] * bool(below)
+    rule = "read as half of it (or as the limit, if that is not above 0)"
+    parts = [f"{below:,} below a limit, {rule}"] * bool(below)
     above = counts.total() - below
     parts += [f"{above:,} above a limit, read as the limit"] * bool(above)
     names = some_items(np.array(list(dict.fromkeys(name for name, _ in counts))), None)
-    return f"{counts.total():,} censored values in {names}: {', and '.join(parts)}"
+    values = "value" if counts.total() == 1 else "values"
+    return f"{counts.total():,} censored {values} in {names}: {', and '.join(parts)}"

@@ -18,7 +18,7 @@ import xarray as xr
 
 from ..contracts import Array, caution
 from .bins import binned
-from .columns import Column
+from .columns import Column, word_key
 from .covariates import covariate, share_between_nodes
 from tensorclust_nb.io.layout import (
     Layout,
@@ -275,6 +275,8 @@ def _add_covariates(
 # %% ../../nbs/api/io/tables.ipynb #fed85f07
 def table_to_tensor(table: Table, options: TableOptions) -> tuple[xr.DataArray, float]:
     """Return a table's rows as a labelled tensor, and what its absent cells hold."""
+    if words := set(map(word_key, options.limits or ())):
+        table = replace(table, columns=[replace(c, words=words) for c in table.columns])
     table, options = _with_index(table, options)
     layout, nodes, others = _roles(table, options)
     items, indices = _items(layout.modes, nodes)
