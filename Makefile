@@ -32,6 +32,7 @@ accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/accuracy.py
 	$(BIN)/python benchmarks/default_fit.py
 	$(BIN)/python benchmarks/evidence.py
+	$(BIN)/python benchmarks/studies.py
 	$(BIN)/python benchmarks/markers.py
 
 $(BIN)/python:

@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import xarray as xr
-from common import table
+from common import store, table
 from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
@@ -123,7 +123,7 @@ def trial(seed):
     }
 
 
-def main(n_tensors=200):
+def markers(n_tensors=200):
     """Print the share of the top five places that planted markers fill."""
     trials = pd.DataFrame(map(trial, range(n_tensors)))
     parts = [("all", trials)]
@@ -152,4 +152,4 @@ def main(n_tensors=200):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    store([markers], *map(int, sys.argv[1:]))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from anndata.io import write_elem
+from common import store
 from pyarrow import csv
 
 import tensorclust_nb as tc
@@ -116,26 +117,12 @@ def measure(reader: str, path: str) -> None:
     print(min(times), (peak - before) * 1024)
 
 
-def main() -> None:
-    """Print a table, reading each file in a process of its own."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=10**7)
-    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
-    parser.add_argument("--measure-cells", help=argparse.SUPPRESS)
-    parser.add_argument(
-        "--cells", type=int, help="sum an .h5ad file instead; 500000 takes 6 GB of disk"
-    )
-    options = parser.parse_args()
-    if options.measure_cells:
-        return measure_cells(options.measure_cells)
-    if options.cells:
-        return single_cell_table(options.cells)
-    if options.measure:
-        return measure(*options.measure)
+def csv_tables(n_rows: int) -> None:
+    """Time each kind of table beside pandas."""
     print("| Table | File | `read_csv` | `read_tensor` | Ratio | Memory / file |")
     print("| --- | --- | --- | --- | --- | --- |")
     with TemporaryDirectory() as folder:
-        for name, table in tables(options.rows).items():
+        for name, table in tables(n_rows).items():
             path, plain = (
                 Path(folder, "table.csv"),
                 csv.WriteOptions(quoting_style="none"),
@@ -151,6 +138,25 @@ def main() -> None:
                 f"| {name} | {size / 1e6:.1f} MB | {peer:.2f} s | {ours:.2f} s "
                 f"| {ours / peer:.1f} | {memory / size:.1f} |"
             )
+
+
+def main() -> None:
+    """Print a table, reading each file in a process of its own."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10**7)
+    parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--measure-cells", help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--cells", type=int, help="sum an .h5ad file instead; 500000 takes 6 GB of disk"
+    )
+    options = parser.parse_args()
+    if options.measure_cells:
+        return measure_cells(options.measure_cells)
+    if options.cells:
+        return store([single_cell_table], options.cells)
+    if options.measure:
+        return measure(*options.measure)
+    return store([csv_tables], options.rows)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..clustering.dead_slices import deciding_items
 from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
@@ -32,7 +33,6 @@ from ..representations.decompose import View, decompose, model_view
 from ..representations.scores import Scores, model_scores, noise_scores
 from tensorclust_nb.representations.slices import (
     Reader,
-    deciding_items,
     evenly,
     few_slices,
     unit_slices,

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..clustering.dead_slices import deciding_items
 from ..clustering.distances import unit_rows
 from ..contracts import Array, Selection
 from ..cp.rank import replicable
@@ -29,7 +30,6 @@ from .plan import Plan, Search
 from .polish import polish, refit
 from .sample import ordered_fit
 from ..representations.builtin import BUILT_IN
-from ..representations.slices import deciding_items
 from ..selectors.problems import CountProblem
 from ..tensor.interface import Tensor
 from ..thresholds import UNLIKE

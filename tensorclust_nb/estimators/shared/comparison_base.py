@@ -34,6 +34,7 @@ from ...cp.noise import NoiseScale
 from ...cp.slice_space import trusted_directions
 from .base import PartitionEstimator
 from ...methods.block_means import CountSelector
+from ...partition.cautions import count_cautions
 from ...plugins import registry
 from ...representations.decompose import model_view
 from ...results.saving.schema import array, by_mode, dict_of, length
@@ -108,16 +109,11 @@ class ComparisonEstimator(PartitionEstimator):
             yield f"The fit had not converged at max_iter={self.max_iter}. Raise it."
         for mode, asked in counts.items():
             name, found = self.mode_names_[mode], self.n_clusters_[mode]
-            if not is_selector(asked) and found != asked:
-                yield (
-                    f"{name!r} has {found} groups where {asked} were asked for: it has "
-                    "too few distinct items, or the back end sets its own count."
-                )
-            if is_selector(asked) and found == self.max_clusters < self.shape_[mode]:
-                yield (
-                    f"The count search in {name!r} reached "
-                    f"max_clusters={self.max_clusters}. Raise it."
-                )
+            has_limit = is_selector(asked) and self.max_clusters < self.shape_[mode]
+            asked, limit = found if is_selector(asked) else asked, self.max_clusters
+            yield from count_cautions(
+                name, found or 0, asked, limit if has_limit else None
+            )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
