@@ -64,12 +64,13 @@ def test_a_sparse_network_with_uneven_degrees():
     assert adjusted_rand_score(truth, found.labels_) >= 0.9
 
 
-def test_the_worst_cells_are_named_and_the_factors_still_fit_them():
+def test_the_worst_cells_are_named_and_kept_out_of_the_factors():
     X, _ = clean(np.random.default_rng(0))
     X[7, 3, 2], X[50, 1, 9] = -999, 300
     with pytest.warns(tc.TensorClustWarning, match=r"-999 at \(7, 3, 2\); 300 at \(50"):
         model = tc.cluster(X, modes=0)
-    assert model.rss_ == pytest.approx(np.square(X - model.reconstruct()).sum())
+    X[7, 3, 2] = X[50, 1, 9] = np.nan
+    assert model.rss_ == pytest.approx(np.nansum(np.square(X - model.reconstruct())))
     assert "outliers clipped" in str(model)
 
 

@@ -214,14 +214,15 @@ def test_new_slices_are_adjusted_as_the_fitted_ones_were(tmp_path):
 
 @pytest.mark.parametrize("kind", [np.asarray, lambda v: da.from_array(v, (40, 3, 4))])
 def test_adjusting_is_least_squares_in_each_cell(kind):
-    age, run = known()["age"].values, np.arange(N) // 10
+    age, run = known()["age"].values, np.arange(N) // 15
     X = batched(gaps=0.15).assign_coords(age=("sample", age), run=("sample", run))
     model = Given(adjust=["run", "age"]).fit(X.copy(data=kind(X.values)))
     design = np.column_stack([pd.get_dummies(run).values[:, 1:], age])
     design = np.column_stack([np.ones(N), design - design.mean(axis=0)])
     cell = X.values[:, 5, 4]
     seen = np.isfinite(cell)
-    slopes = np.linalg.lstsq(design[seen], cell[seen])[0][1:]
+    beside = np.column_stack([design, pd.get_dummies(GROUPS).values[:, 1:]])
+    slopes = np.linalg.lstsq(beside[seen], cell[seen])[0][1 : design.shape[1]]
     found = model.seen.cells([None] * 3)[:, 5, 4]
     np.testing.assert_allclose(found, cell - design[:, 1:] @ slopes, atol=1e-4)
 

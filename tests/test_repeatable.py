@@ -140,3 +140,12 @@ def test_nations_gives_its_three_blocs_in_any_order():
         found = labels(nations["tensor"][order].astype(float))
         assert found.max() == 2
         assert adjusted_rand_score(found, nations["truth_0"][order]) > 0.7
+
+
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+@pytest.mark.parametrize("seed", [2, 6, 7])
+def test_the_wider_noise_of_high_counts_makes_no_groups(seed):
+    rng = np.random.default_rng(seed)
+    truth = [rng.permutation(np.arange(n) % k) for n, k in [(60, 4), (40, 3), (20, 2)]]
+    X = rng.poisson(np.exp(1.2 * rng.normal(size=(4, 3, 2)))[np.ix_(*truth)])
+    assert tc.cluster(X, n_resamples=0).n_clusters_ == [4, 3, 2]

@@ -53,7 +53,7 @@ class LeastRank(Selection):
 def noise_edge(problem: RankProblem, least_share: float = 0) -> Selection:
     """Keep the components that gain more than noise could.
 
-    Without a noise floor, each must also add `least_share` to the variation explained.
+    Without a noise floor, each must also add `least_share` to a close fit.
     """
     noise = problem.noise
     slice_size = prod(noise.shape) // max(noise.shape)
@@ -77,7 +77,8 @@ def noise_edge(problem: RankProblem, least_share: float = 0) -> Selection:
         gained = gain(ranks[-1], rung)
         ranks.append(rung)
         scores.append(gained / edge(rung))
-        least = least_share * (noise.variation - problem.rss(rung))
+        explained = max(noise.variation - problem.rss(rung), 0)
+        least = least_share * explained**2 / (noise.variation or 1)
         is_slight = edge(rung) < gained < (material if rung > _AMPLE_RANK else least)
         if is_ample := is_slight and not problem.has_noise_floor():
             break

@@ -39,10 +39,12 @@ from tensorclust_nb.representations.slices import (
 )
 from ..representations.spread import OUTLYING
 from ..representations.whiten import likelier_logs
+from ..tensor.algebra import cp_to_array
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
     CELLS,
+    DIMENSIONS,
     FACTORS,
     LANDMARKS,
     SPARSE,
@@ -59,6 +61,17 @@ def _taken(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> Tensor:
     return whole.take([items if k == mode else None for k in range(tensor.ndim)])
 
 
+def _grows_with_signal(tensor: Tensor, fit: CPFit) -> bool:
+    """Tell whether the noise is wider where the model is high, as that of counts is."""
+    side = max(int(SUBSAMPLE ** (2 / tensor.ndim)), 2)
+    orders = (np.argsort(moments.squares) for moments in tensor.moments)
+    some = [np.sort(order[evenly(len(order), side)]) for order in orders]
+    fitted = cp_to_array([f[own] for f, own in zip(fit.scaled(), some, strict=True)])
+    squares = np.square(tensor.cells(some) - fitted).ravel()[np.argsort(fitted, None)]
+    low, *_, high = np.array_split(squares[squares == squares], 4)
+    return len(high) > DIMENSIONS and high.mean() > UNLIKE * low.mean()
+
+
 def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> bool:
     if NoiseScale.of(tensor).variation < _PRECISION * tensor.squared_norm:
         return False
@@ -71,6 +84,8 @@ def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> 
         return False
     focus = np.prod([np.square(f * f).sum(axis=0) for f in fit.factors], axis=0)
     if (focus > 1 / min(20, tensor.size / 100)).any():
+        return False
+    if _grows_with_signal(tensor, fit):
         return False
     for some in (
         np.sort(items[evenly(len(items), n)]) for n in {64, max(len(items), 64)}

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 
 from ..clustering.communities import louvain
@@ -38,6 +39,7 @@ from ..selectors.count import selection
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
     CLUMPED,
+    DIMENSIONS,
     FACTORS,
     LEAST_P,
     RESOLUTION,
@@ -137,6 +139,16 @@ def _other_grouping(sample: Sample, labels: Array) -> str | None:
     return None
 
 
+def _tested_parts(labels: Array, links: Any, rows: Array, alpha: float) -> Array:
+    """Join the communities of a small connected component that is one cloud."""
+    parts = connected_components(links)[1]
+    for part in np.flatnonzero(np.bincount(parts) < min(DIMENSIONS, len(parts))):
+        inside = parts == part
+        if np.ptp(labels[inside]) and cloud_p_value(rows[inside]) > alpha:
+            labels = np.where(inside, labels.max() + 1, labels)
+    return renumber(labels)
+
+
 def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     (views, weights, _), n = sample.views(), len(sample.items)
     is_plain = search.metric == "euclidean"
@@ -148,7 +160,8 @@ def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     for seed, resolution in enumerate(RESOLUTION * spread * (200 / n) ** 0.1):
         members = indicator(louvain(edges, resolution, seed, _resample(n, seed, 10)))
         candidates.append(renumber((links @ members + 1e-9 * members).argmax(axis=1)))
-    count = int((labels := majority(candidates)).max()) + 1
+    labels = _tested_parts(majority(candidates), links, charts[0][0].rows, search.alpha)
+    count = int(labels.max()) + 1
     by_count = {int(z.max()) + 1: z for z in [0 * labels, *candidates, labels]}
     curve = {k: modularity(links, by_count[k]) for k in sorted(by_count)}
     graph = Embedding(charts, _diffused(links, count), links, candidates, labels)

@@ -181,6 +181,7 @@ class Adjustment:
     design: Array
     effects: Array
     shift: float | None  # None where effects add
+    groups: Array | None = None  # further columns, whose effects are kept
 
     @classmethod
     def fit(
@@ -206,7 +207,7 @@ class Adjustment:
             design
         )
         design[leverages > 1 - _RIDGE] = np.nan
-        return cls(mode, levels, centre, spread, design, effects, shift)
+        return cls(mode, levels, centre, spread, design, effects, shift, groups)
 
     def apply(self, tensor: Tensor) -> Tensor:
         """Take the effects out of the data that they were estimated on."""
@@ -221,7 +222,9 @@ class Adjustment:
             raise ValueError(f"The fit was adjusted by ratios, but X holds {lowest:g}.")
         if new_mode != self.mode:
             logs = _logs(tensor, self.mode, self.shift)
-            fresh = _effects(logs, self.mode, self.design)
+            kept = [] if self.groups is None else [self.groups]
+            fresh = _effects(logs, self.mode, np.hstack([self.design, *kept]))
+            fresh = fresh[: len(self.effects)]
             return replace(self, effects=fresh).apply(tensor)
         if absent := [name for name in self.levels if name not in covariates]:
             raise ValueError(

@@ -54,7 +54,7 @@ def has_blocks(X: Any) -> bool:
     """Tell whether `X` is a dict of blocks or a Dataset."""
     xarray = sys.modules.get("xarray")
     is_dataset = xarray is not None and isinstance(X, xarray.Dataset)
-    return isinstance(X, dict) or is_dataset
+    return is_dataset or (isinstance(X, dict) and not hasattr(X, "shape"))  # as DOK has
 
 # %% ../../../nbs/api/tensor/input/blocks.ipynb #56803432
 _MOST_CELLS = 2**28  # Blocks are held in memory, as dense arrays of doubles.

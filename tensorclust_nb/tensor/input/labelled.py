@@ -142,7 +142,7 @@ def split_names(X: Any) -> tuple[Any, list[str] | None, list[Array | None] | Non
     if isinstance(X, pd.Series | pd.DataFrame):
         return _from_pandas(X)
     xarray = sys.modules.get("xarray")
-    if isinstance(X, dict) or (xarray is not None and isinstance(X, xarray.Dataset)):
+    if type(X) is dict or (xarray is not None and isinstance(X, xarray.Dataset)):
         raise ValueError(
             f"X has several blocks, {list(X)}, which only the default method fits. "
             "Pass one of them, or stack a Dataset with X.to_dataarray()."
