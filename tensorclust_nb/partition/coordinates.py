@@ -67,7 +67,9 @@ def _grows_with_signal(tensor: Tensor, fit: CPFit) -> bool:
     orders = (np.argsort(moments.squares) for moments in tensor.moments)
     some = [np.sort(order[evenly(len(order), side)]) for order in orders]
     fitted = cp_to_array([f[own] for f, own in zip(fit.scaled(), some, strict=True)])
-    squares = np.square(tensor.cells(some) - fitted).ravel()[np.argsort(fitted, None)]
+    if ((cells := tensor.cells(some)) == 0).mean() > SPARSE:
+        return False  # Rare events are seen best through the model.
+    squares = np.square(cells - fitted).ravel()[np.argsort(fitted, None)]
     low, *_, high = np.array_split(squares[squares == squares], 4)
     return len(high) > DIMENSIONS and high.mean() > UNLIKE * low.mean()
 

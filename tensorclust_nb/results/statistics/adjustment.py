@@ -200,7 +200,9 @@ class Adjustment:
         is_logged = log1p and tensor.moments[0].minima.min() >= 0
         shift = 1.0 if is_logged else _best_shift(tensor, mode, design)
         logs = _logs(tensor, mode, shift)
-        groups = _plain_groups(logs, mode, design) * _RIDGE**0.25
+        groups = (
+            _plain_groups(logs, mode, design) / 10
+        )  # The ridge then favours batches.
         effects = _effects(logs, mode, np.hstack([design, groups]))[: design.shape[1]]
         # An item that has an effect to itself leaves nothing to compare.
         leverages = np.einsum("ij,ji->i", design, np.linalg.pinv(design)) + 1 / len(
