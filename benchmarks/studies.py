@@ -81,6 +81,8 @@ def _flat(X) -> np.ndarray:
 def _fused_networks(blocks, count) -> np.ndarray:
     from snf import compute
 
+    # snfpy passes an argument that scikit-learn no longer takes.
+    compute.check_array = lambda array, **_: np.asarray(array)
     neighbours = min(20, len(blocks[0]) // 2)
     affinities = [compute.make_affinity(_flat(x), K=neighbours) for x in blocks]
     fused = compute.snf(affinities, K=neighbours, t=10)

@@ -38,6 +38,7 @@ from ..tensor.input.convert import as_tensor
 from ..tensor.interface import Tensor
 from tensorclust_nb.thresholds import (
     CLUMPED,
+    DIMENSIONS,
     FEWEST,
     LANDMARKS,
     SEPARATION,
@@ -125,9 +126,14 @@ def draw_blocks(tensor: Tensor, plan: Plan) -> Sample:
     for b, sample in enumerate(samples):
         variances[sample.items, b] = sample.scores.variances
     usual = np.nanquantile(misfits, 0.9, axis=0, method="lower")
-    fit_to_decide = variances[:, counted].any(axis=1) & ~(
-        misfits > OUTLYING * usual
-    ).any(1)
+    is_sampled = variances[:, counted] > 0
+    # In a wide block, items are near-copies only if they are one specimen.
+    is_wide = np.array(
+        [len(layout.columns) > DIMENSIONS // 4 for layout in plan.layouts]
+    )
+    is_copy = (variances == 0) & (misfits == misfits) & is_wide & (n <= LANDMARKS)
+    is_wild = misfits > OUTLYING * usual
+    fit_to_decide = is_sampled.any(axis=1) & ~(is_copy | is_wild).any(axis=1)
     is_whole = fit_to_decide & ~np.isnan(misfits[:, counted]).any(axis=1)
     deciding = is_whole if 2 * is_whole.sum() > fit_to_decide.sum() else fit_to_decide
     order = content_order(tensor, 0)
