@@ -25,6 +25,7 @@ website:
         contents:
           - tutorials/start.ipynb
           - { text: A patient cohort, href: tutorials/cohort.ipynb }
+          - { text: A whole study, href: tutorials/study.ipynb }
           - { text: Countries, href: tutorials/countries.ipynb }
           - { text: Brains, href: tutorials/brains.ipynb }
           - { text: Spectra, href: tutorials/spectra.ipynb }

@@ -19,6 +19,7 @@ from sklearn.metrics import adjusted_rand_score
 from .contracts import caution
 from .estimators.registry import METHODS, estimator_class
 from .results.records import result_of
+from .tensor.input.blocks import has_blocks
 
 # %% ../nbs/api/comparison.ipynb #689ae5f5
 @dataclass(frozen=True, repr=False)
@@ -106,7 +107,8 @@ def compare(
     Parameters
     ----------
     X : array-like
-        As for `cluster`.
+        As for `cluster`. Of several blocks, only the default method's fits can be
+        compared.
     methods : sequence or mapping
         Methods' names or estimators; a mapping also names the rows. A method that
         refuses X is left out with a warning, unless all do.
@@ -119,6 +121,11 @@ def compare(
         With `table`, `agreement` and `models`. A method's first time in a process
         includes loading its kernels.
     """
+    if has_blocks(X) and methods is _COMPARED:
+        raise ValueError(
+            "X has several blocks, which only the default method fits. Compare the "
+            "methods on one block, or pass several FusedOrthALS estimators as methods."
+        )
     models, seconds, refusals = {}, {}, {}
     for name, estimator in _estimators(methods, options).items():
         start = time.perf_counter()

@@ -54,6 +54,16 @@ _OVERWRITE = typer.Option("--overwrite", help="Replace earlier results in that f
 _MODE = typer.Option(
     metavar="NAME", help="Mode of the new items. By default, the first clustered."
 )
+_BLOCKS = typer.Option(
+    "--blocks",
+    help="Each file is a block of one study, named by its stem. To give a reading "
+    "option to some blocks only, name them: --columns 'rna:donor,type;labs:donor'.",
+)
+_SURVIVAL = typer.Option(
+    metavar="TIME,EVENT",
+    help="Covariates for the report's survival curves. Unless the event is 0 or 1, or "
+    "plain words, add its value: futime,status,2.",
+)
 _SET = typer.Option(
     "--set",
     metavar="NAME=VALUE",
@@ -162,6 +172,11 @@ def fit(
     representation: Annotated[
         str | None, _fitting("How items are compared: raw, scaled, log, ...", "A,B")
     ] = None,
+    known: Annotated[
+        str | None, _fitting("A covariate with labels for some items.", "NAME")
+    ] = None,
+    blocks: Annotated[bool, _BLOCKS] = False,
+    survival: Annotated[str | None, _SURVIVAL] = None,
     **_: Any,
 ) -> None:
     """Cluster the tensor in a file; write clusters.csv, report.html and the model."""
@@ -180,7 +195,10 @@ def predict(
     mode: Annotated[str | None, _MODE] = None,
     **_: Any,
 ) -> None:
-    """Assign a file's new items to a saved model's groups; print them as CSV."""
+    """Assign a file's new items to a saved model's groups; print them as CSV.
+
+    For a model of several blocks, give any of them: files with the blocks' names.
+    """
     from tensorclust_nb.cli import commands
 
     commands.predict_file(model, file, context.params, mode)

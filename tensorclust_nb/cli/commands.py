@@ -11,9 +11,10 @@ import os
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,12 @@ from .._files import replace_all
 from ..contracts import optional_module
 from ..estimators.registry import estimator_class
 from ..io.folders import contents, is_result, item_names
+from ..io.read import useful_options
+from ..report.findings import listed
+from ..results.covariates import covariates_of
+from ..results.names import as_text
 from ..results.records import result_of
+from ..results.statistics.survival import FollowUp, outcome_columns
 from tensorclust_nb.results.summary import (
     dimensions,
     headline,
@@ -38,13 +44,15 @@ from tensorclust_nb.results.summary import (
     settings,
     text_summary,
 )
-from ..results.tables import as_text
+from ..results.tables import labelled
+from ..tensor.input.blocks import join_as_fitted
 
 # %% ../../nbs/api/cli/commands.ipynb #ff15c1f0
 _OUTPUTS = ("clusters.csv", "report.html", "model.tclust")
 _FITTING = (
     *("modes", "n_clusters", "rank", "lam", "algorithm", "metric"),
     *("epsilon", "alpha", "max_clusters", "symmetric", "adjust", "representation"),
+    "known",
 )
 _READING = (
     *("variable", "sheet", "modes", "values", "layout", "header", "decimal"),
@@ -80,6 +88,8 @@ def build_model(method: str, given: dict[str, Any], others: list[str]) -> Any:
     values = {name: _parse(text) for name, text in options.items()}
     if "adjust" in options:  # names of columns, even if they look like numbers
         values["adjust"] = [name.strip() for name in options["adjust"].split(",")]
+    if "known" in options:
+        values["known"] = options["known"].strip()
     return model.set_params(**values)
 
 # %% ../../nbs/api/cli/commands.ipynb #b7c75736
@@ -159,6 +169,11 @@ def _samples(files: list[Path], metadata: Any) -> list[Path]:
     return [f for f in kept if not is_result(f)] or files
 
 
+def _known_column(model: Any) -> list[list[str]]:
+    known = getattr(model, "known", None)
+    return [[known]] if isinstance(known, str) else []
+
+
 def _title(files: list[Path]) -> str:
     return f"{len(files):,} files" if files[1:] else files[0].absolute().name
 
@@ -179,13 +194,98 @@ def _read(
         except ValueError as error:
             raise ValueError(_as_options(str(error))) from error
 
+
+def _read_with(
+    files: list[Path],
+    given: dict[str, Any],
+    cautions: list[str],
+    wanted: list[list[str]],
+) -> xr.DataArray:
+    """Read each `wanted` set of columns as covariates, if the table has it."""
+    asked = [name.strip() for name in (given["covariates"] or "").split(",") if name]
+    wanted = [names for names in wanted if set(names) - set(asked)]
+    if "covariates" in (useful_options(files[0]) or ["covariates"]):
+        for count in range(len(wanted), 0, -1):
+            for sets in combinations(wanted, count):
+                names = ",".join(dict.fromkeys(chain(asked, *sets)))
+                with suppress(ValueError):  # They may be in another block, or metadata.
+                    return _read(files, given | {"covariates": names}, cautions)
+    return _read(files, given, cautions)
+
+# %% ../../nbs/api/cli/commands.ipynb #bfc706b8
+def _block_name(file: Path) -> str:
+    return Path(re.sub(r"\.(gz|bz2|xz|zip)$", "", file.absolute().name)).stem
+
+
+def _for_block(value: Any, name: str, names: Sequence[str]) -> Any:
+    """Return the part of an option, such as "rna:a,b;labs:c", that is for one block."""
+    if isinstance(value, list | tuple):
+        return [own for part in value if (own := _for_block(part, name, names))]
+    if not isinstance(value, str) or value.partition(":")[0] not in names:
+        return value
+    parts = [part.strip().partition(":") for part in value.split(";")]
+    if odd := [block for block, _, _ in parts if block not in names]:
+        raise ValueError(f"{odd[0]!r} is not a block. Choose from {list(names)}.")
+    return next((text for block, _, text in parts if block == name), None)
+
+
+def _read_blocks(
+    files: list[Path],
+    given: dict[str, Any],
+    cautions: list[str],
+    wanted: list[list[str]],
+    fitted: Sequence[str] = (),
+) -> dict[str, xr.DataArray]:
+    names, blocks = [_block_name(file) for file in files], {}
+    for name, file in zip(names, files, strict=True):
+        if name in blocks:
+            raise ValueError(f"Two files would be the block {name!r}. Rename one.")
+        own, useful = dict(given), useful_options(file) or _READING
+        for option in _READING:
+            key = "columns" if option == "modes" else option
+            value = _for_block(given[key], name, [*fitted, *names])
+            own[key] = value if option in useful else None
+        try:
+            blocks[name] = _read_with([file], own, cautions, wanted)
+        except ValueError as error:
+            raise ValueError(f"Block {name!r}: {error}") from error
+    return blocks
+
+# %% ../../nbs/api/cli/commands.ipynb #74bd6f22
+def _check_survival(survival: Any, arrays: Sequence[xr.DataArray]) -> None:
+    optional_module("statsmodels", "survival")
+    modes = [known for X in arrays for known in covariates_of(X).values()]
+    for name in (columns := outcome_columns(survival)):
+        if not any(name in known for known in modes):
+            raise ValueError(
+                f"--survival: {name!r} is not a covariate. It needs one value for each "
+                "item, in a column of the table or of --metadata."
+            )
+    for known in (known for known in modes if set(columns) <= set(known)):
+        try:
+            FollowUp.of(known, survival, np.zeros(len(known[columns[0]])))
+        except ValueError as error:
+            flag = r"--survival \1,\2,\3"
+            message = re.sub(r"survival=\('(.*)', '(.*)', '(.*)'\)", flag, str(error))
+            raise ValueError(message) from error
+
+
+def _survival(text: str | None) -> list[str] | None:
+    if text is None:
+        return None
+    if len(parts := [part.strip() for part in text.split(",")]) < 2:
+        raise ValueError(
+            f"--survival needs TIME,EVENT, such as futime,died; got {text!r}."
+        )
+    return parts
+
 # %% ../../nbs/api/cli/commands.ipynb #fffebff5
 def spreadsheet_csv(table: pd.DataFrame) -> bytes:
     """Return a table of items as a CSV file that is safe to open in a spreadsheet."""
     formula = r"^(?=\s*[-=+@])(?![-+]?\d+\.?\d*(?:e[-+]?\d+)?\Z)"
     safe = {
-        column: [re.sub(formula, "'", text) for text in table[column]]
-        for column in ("mode", "name")
+        column: [re.sub(formula, "'", text) for text in table[column].fillna("")]
+        for column in table.columns.intersection(["mode", "name", "label"])
     }
     text = table.assign(**safe).to_csv(index=False, float_format="%.3f")
     return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="replace")
@@ -217,13 +317,19 @@ def _check_folder(out: Path, overwrite: bool) -> Path:
 
 
 def _write(
-    model: Any, X: Any, title: str, cautions: list[str], out: Path, overwrite: bool
+    model: Any,
+    X: Any,
+    title: str,
+    cautions: list[str],
+    out: Path,
+    overwrite: bool,
+    survival: Any = None,
 ) -> None:
     nearest = _check_folder(out, overwrite)
     with tempfile.TemporaryDirectory(prefix=".tensorclust-", dir=nearest) as folder:
         table, report, saved = (Path(folder, name) for name in _OUTPUTS)
         table.write_bytes(spreadsheet_csv(model.to_frame()))
-        tc.write_report(model, X, report, title, cautions)
+        tc.write_report(model, X, report, title, cautions, survival=survival)
         model.save(saved)
         out.mkdir(parents=True, exist_ok=True)
         replace_all({out / draft.name: draft for draft in (table, report, saved)})
@@ -243,9 +349,20 @@ def fit_file(
     _check_inputs(files, given["metadata"], out)
     _check_folder(out, overwrite)
     cautions: list[str] = []
-    X = _read(files, given, cautions)
-    typer.echo(printable(f"Read {_title(files)} as {dimensions(X.dims, X.shape)}"))
-    typer.echo(printable(f"  {X.attrs['reading']}") + "\n")
+    survival = _survival(given["survival"])
+    wanted = [*_known_column(model), *([survival[:2]] if survival else [])]
+    if given["blocks"]:
+        if not isinstance(model, tc.FusedOrthALS) or scheduler:
+            raise ValueError("--blocks needs the default method, and no --scheduler.")
+        arrays = _read_blocks(files, given, cautions, wanted)
+    else:
+        arrays = {_title(files): _read_with(files, given, cautions, wanted)}
+    for name, array in arrays.items():
+        typer.echo(printable(f"Read {name} as {dimensions(array.dims, array.shape)}"))
+        typer.echo(printable(f"  {array.attrs['reading']}") + "\n")
+    if survival:
+        _check_survival(survival, [*arrays.values()])
+    X: Any = arrays if given["blocks"] else array
     with ExitStack() as stack:
         if scheduler:
             client = optional_module("distributed", "dask").Client
@@ -255,7 +372,8 @@ def fit_file(
         # The warnings have just been shown, on standard error.
         result = replace(result_of(model.fit(X)), warnings=())
         typer.echo(text_summary(result, _as_flags))
-        _write(model, X, f"Clusters in {_title(files)}", cautions, out, overwrite)
+        title = f"Clusters in {listed(list(arrays))}"
+        _write(model, X, title, cautions, out, overwrite, survival)
 
 # %% ../../nbs/api/cli/commands.ipynb #5a99abc1
 def predict_file(
@@ -267,27 +385,34 @@ def predict_file(
         raise ValueError(
             f"{type(model).__name__} cannot label new items; the default method can."
         )
-    position = result_of(model).pick_mode(
-        int(mode) if mode and mode.isdecimal() else mode
-    )
+    result = result_of(model)
+    position = result.pick_mode(int(mode) if mode and mode.isdecimal() else mode)
     files = _samples(files, given["metadata"])
-    name, X = model.mode_names_[position], _read(files, given, [])
-    if name == "file" and X.ndim < len(model.mode_names_):  # one sample of a folder
-        X = X.expand_dims(file=item_names(files[:1]))
+    name, wanted = model.mode_names_[position], _known_column(model)
+    X: Any
+    if layouts := [block.layout for block in result.blocks]:
+        X = _read_blocks(files, given, [], wanted, [layout.name for layout in layouts])
+        items = join_as_fitted(X, layouts, name, model.modes)
+    else:
+        items = X = _read_with(files, given, [], wanted)
+        if name == "file" and X.ndim < len(model.mode_names_):  # one sample of a folder
+            items = X = X.expand_dims(file=item_names(files[:1]))
     with _shown_warnings([]):
         try:
             labels = model.predict(X, position)
         except ValueError as error:
             raise ValueError(str(error).replace("mode=", "--mode ")) from error
     index = np.arange(len(labels))
-    names = as_text(X[name].values if name in X.dims else index)
+    names = as_text(items[name].values if name in items.dims else index)
     table = {
         "mode": name,
         "index": index,
         "name": list(map(printable, names)),
         "cluster": labels,
     }
-    typer.echo(spreadsheet_csv(pd.DataFrame(table)), nl=False)
+    typer.echo(
+        spreadsheet_csv(labelled(pd.DataFrame(table), result, position)), nl=False
+    )
 
 # %% ../../nbs/api/cli/commands.ipynb #a4b4159c
 def fit_digits(out: Path | None, overwrite: bool) -> None:

@@ -110,7 +110,8 @@ class ConvexCoClustering(CheckerboardEstimator):
     path_labels_ : list
         For each mode, the (steps, items) labels along the path, or None.
     rss_, explained_variance_ : float
-        The residual sum of squares over the observed cells, and the share explained.
+        The residual sum of squares over the observed cells, and the share explained of
+        the variance among the first clustered mode's items, around their mean slice.
     selections_ : dict of Selection
         The curve behind each automatic choice.
     n_iter_ : int

@@ -90,7 +90,8 @@ class CPKMeans(OffsetFactorEstimator):
     factors_ : list of ndarray of shape (length, rank)
         With columns of length one.
     rss_, explained_variance_ : float
-        The residual sum of squares over the observed cells, and the share explained.
+        The residual sum of squares over the observed cells, and the share explained of
+        the variance among the first clustered mode's items, around their mean slice.
     selections_ : dict of Selection
         The curve behind each automatic choice.
     n_iter_ : int

@@ -149,7 +149,8 @@ class FusedOrthALS(FusedAttributes):
         share that the model explains of the variance among the first clustered mode's
         items: around their mean slice, on the scale on which they were compared.
     group_explained_variance_ : list
-        By mode, the share of that mode's variance that lies between its groups.
+        By mode, the share of that mode's variance that lies between its groups. For
+        several blocks, both shares are means over the blocks, each on its own scale.
     selections_ : dict
         The `Selection`, with its curve, for "rank", "lam" and each "count_<mode>". A
         rank of 0 there means that no structure was found.
@@ -260,7 +261,11 @@ class FusedOrthALS(FusedAttributes):
 
     def _joined(self, X: Any) -> Any:
         layouts = self._layouts
-        return join_as_fitted(X, layouts, self.mode_names_[0]) if layouts else X
+        return (
+            join_as_fitted(X, layouts, self.mode_names_[0], self.modes)
+            if layouts
+            else X
+        )
 
     def _embed(self, X: Any, mode: int) -> Array:
         return self._place(X, mode)[0]

@@ -94,7 +94,8 @@ class HeterogeneousTucker(ComparisonEstimator):
     embeddings_ : list
         For the clustered mode, the points that were clustered; otherwise None.
     rss_, explained_variance_ : float
-        The residual sum of squares over the observed cells, and the share explained.
+        The residual sum of squares over the observed cells, and the share explained of
+        the variance among the first clustered mode's items, around their mean slice.
     selections_ : dict of Selection
         The curve behind an automatic count.
     n_iter_ : int

@@ -91,7 +91,8 @@ class TensorLatentBlockModel(CheckerboardEstimator):
     core_ : ndarray
         The mean of the observed cells in each block of the labels.
     rss_, explained_variance_ : float
-        The residual sum of squares about `core_`, and the share explained.
+        The residual sum of squares about `core_`, and the share explained of the
+        variance among the first clustered mode's items, around their mean slice.
     selections_ : dict of Selection
         The curve behind each automatic choice.
     n_iter_ : int

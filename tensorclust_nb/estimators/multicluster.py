@@ -75,7 +75,8 @@ class MultiCluster(FactorEstimator):
     rank_ : int
         0 if X is indistinguishable from noise.
     rss_, explained_variance_ : float
-        The residual sum of squares over the observed cells, and the share explained.
+        The residual sum of squares over the observed cells, and the share explained of
+        the variance among the first clustered mode's items, around their mean slice.
     selections_ : dict of Selection
         The curve behind each automatic count.
     n_iter_ : int

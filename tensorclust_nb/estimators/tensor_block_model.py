@@ -120,7 +120,8 @@ class TensorBlockModel(CheckerboardEstimator):
         If `degree_corrected`, each clustered mode's degrees, with mean 1 in each group.
     lam_ : float or None
     rss_, explained_variance_ : float
-        The residual sum of squares over the observed cells, and the share explained.
+        The residual sum of squares over the observed cells, and the share explained of
+        the variance among the first clustered mode's items, around their mean slice.
     selections_ : dict of Selection
         The curve behind each automatic choice.
     n_iter_ : int

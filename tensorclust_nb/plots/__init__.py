@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['count_support', 'embedding', 'factors', 'fusion_path', 'heatmap', 'hierarchy', 'mean_slices', 'profiles', 'scores',
-           'selection', 'similarity', 'trajectories']
+           'selection', 'similarity', 'survival', 'trajectories']
 
 # %% ../../nbs/api/plots/package.ipynb #03f44698
 from .data import heatmap, mean_slices, profiles
@@ -16,6 +16,7 @@ from tensorclust_nb.plots.evidence import (
     similarity,
 )
 from .geometry import embedding, factors, hierarchy
+from .outcomes import survival
 from .trends import trajectories
 
 _all_ = [
@@ -30,5 +31,6 @@ _all_ = [
     scores,
     selection,
     similarity,
+    survival,
     trajectories,
 ]

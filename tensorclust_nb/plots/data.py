@@ -19,9 +19,11 @@ from tensorclust_nb.plots.common import (
     image,
     label_items,
     legend,
+    of_block,
     ordering,
     plain,
 )
+from ..results.blocks import has_modes, one_block
 from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics import descriptions
 from tensorclust_nb.results.statistics.descriptions import (
@@ -46,6 +48,14 @@ def _other_mode(result: Result, mode: int, argument: str, other: Any) -> int:
     if position == mode:
         raise ValueError(f"{argument} must be another mode than {other!r}.")
     return position
+
+
+def _block(
+    model: Model, X: Any, block: Any, scale: Any, mode: Any
+) -> tuple[Result, Any]:
+    """Return the block to draw; by default, one with the modes that were asked for."""
+    modes = mode, None if scale == "auto" else scale
+    return one_block(result_of(model), X, block, lambda own, _: has_modes(own, *modes))
 
 
 def _mean_over(tensor: Tensor, items: dict[int, Array]) -> Array:
@@ -110,6 +120,7 @@ def heatmap(
     ax: Axes | None = None,
     *,
     scale: Any = "auto",
+    block: str | None = None,
 ) -> Axes:
     """Draw the fitted `X` with its items sorted by cluster.
 
@@ -117,8 +128,9 @@ def heatmap(
     mode. The remaining modes are averaged within their clusters, one panel for each.
     `scale` is the mode whose items are standardised: by default, one whose items
     differ in scale. None keeps the data's units.
+    Of several blocks, `block` names one: by default, the weightiest that can be drawn.
     """
-    result = result_of(model)
+    result, X = _block(model, X, block, scale, columns)
     tensor, mode = fitted_tensor(result, X), result.pick_mode(mode)
     scaled = on_one_scale(result, tensor, mode, scale)
     other = _other_mode(result, mode, "columns", columns)
@@ -143,7 +155,7 @@ def heatmap(
         ax.text((p + 0.5) / len(panels), 1.01, title, fontsize=size, **above)
         if p:
             ax.axvline(p * width, color="white", linewidth=4)
-    ax.set_title(caption, fontsize=10, pad=18 if any(titles) else 6)
+    ax.set_title(of_block(result, caption), fontsize=10, pad=18 if any(titles) else 6)
     return ax
 
 # %% ../../nbs/api/plots/data.ipynb #2ce1118b
@@ -181,14 +193,16 @@ def profiles(
     ax: Axes | None = None,
     *,
     scale: Any = "auto",
+    block: str | None = None,
 ) -> Axes:
     """Draw the mean of each cluster of `mode` along another mode of the fitted `X`.
 
     By default `along` is the longest other mode.
     `scale` is the mode whose items are standardised: by default, one whose items
     differ in scale. None keeps the data's units.
+    Of several blocks, `block` names one: by default, the weightiest that can be drawn.
     """
-    result = result_of(model)
+    result, X = _block(model, X, block, scale, along)
     mode = result.pick_mode(mode)
     along = _other_mode(result, mode, "along", along)
     scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
@@ -209,8 +223,9 @@ def profiles(
     of_mode = (
         "" if isinstance(result, BlockResult) else f" of {result.mode_names[mode]}"
     )
-    ax.set_title(f"The mean of each {result.noun}{plain(of_mode, 32)}", fontsize=10)
-    legend(ax, result, list(curves))
+    heading = f"The mean of each {result.noun}{plain(of_mode, 32)}"
+    ax.set_title(of_block(result, heading), fontsize=10)
+    legend(ax, result, mode, list(curves))
     return ax
 
 # %% ../../nbs/api/plots/data.ipynb #db4f38db
@@ -239,13 +254,15 @@ def mean_slices(
     ax: Axes | None = None,
     *,
     scale: Any = "auto",
+    block: str | None = None,
 ) -> Axes:
     """Draw the mean slices of a mode's first 20 clusters, for a three-way `X`.
 
     `scale` is the mode whose items are standardised: by default, one whose items
     differ in scale. None keeps the data's units.
+    Of several blocks, `block` names one: by default, the weightiest that can be drawn.
     """
-    result = result_of(model)
+    result, X = one_block(result_of(model), X, block, lambda _, cells: cells.ndim == 3)
     mode = result.pick_mode(mode)
     scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
     means = descriptions.mean_slices(result, scaled.tensor, mode)[:_MOST_SLICES]
@@ -264,7 +281,7 @@ def mean_slices(
         y, x = k // across * (height + top) + top, k % across * (width + gap)
         sheet[y : y + height, x : x + width] = matrix
         blank[y : y + height, x : x + width] = 0
-        title = f"{result.noun} {k}"
+        title = f"{result.noun} {plain(result.cluster_name(mode, k), 16)}"
         ax.text(x + width / 2, y, title, ha="center", va="bottom", fontsize=9)
     image(ax, sheet, scaled.label("mean"))
     # White between the tiles, so that grey still means a missing cell.
@@ -283,6 +300,7 @@ def mean_slices(
             np.arange(first, length, period),
             length,
         )
-    if count < len(result.members(mode)):
-        ax.set_title(f"The first {count} of {len(result.members(mode))}", fontsize=10)
+    total = len(result.members(mode))
+    heading = f"The first {count} of {total}" * (count < total)
+    ax.set_title(of_block(result, heading), fontsize=10)
     return ax

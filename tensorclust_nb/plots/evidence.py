@@ -150,7 +150,7 @@ def fusion_path(
     ax.autoscale_view()
     ax.set_ylabel(f"loading on component {component}")
     title(ax, result, mode, "the fusion path")
-    legend(ax, result, order.labels)
+    legend(ax, result, mode, order.labels)
     return ax
 
 # %% ../../nbs/api/plots/evidence.ipynb #f75dc137

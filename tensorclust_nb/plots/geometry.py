@@ -35,12 +35,17 @@ from ..results.records import Model, Result, result_of
 from ..results.statistics.associations import MOST_CODES, find_covariates
 from ..results.tables import item_names, list_items
 from ..tensor.input.labelled import resolve_modes
+from ..thresholds import CONGRUENT
 
 # %% ../../nbs/api/plots/geometry.ipynb #46a89e2b
 def factors(
     model: Model, mode: int | str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """Draw a mode's factor matrix, with its items sorted by cluster."""
+    """Draw a mode's factor matrix, with its items sorted by cluster.
+
+    Under each component is its replicability, if the model has it. One below 0.85 is
+    red, and should not be interpreted.
+    """
     result = result_of(model)
     [mode] = resolve_modes(
         "mode", [result.modes[0] if mode is None else mode], result.mode_names
@@ -55,6 +60,11 @@ def factors(
     shown = np.arange(0, rank, 1 + rank // 16)
     ax.set_xticks(shown + 0.5, map(str, shown))
     ax.set_xlabel("block" if of_blocks else "component")
+    if (shares := result.replicability) is not None:
+        texts = [f"{k}\n{shares[k]:.2f}" for k in shown]
+        for k, tick in zip(shown, ax.set_xticklabels(texts, fontsize=8), strict=True):
+            tick.set_color("C3" if shares[k] < CONGRUENT else "black")
+        ax.set_xlabel("component, and its replicability")
     return ax
 
 # %% ../../nbs/api/plots/geometry.ipynb #644659d3
@@ -186,7 +196,7 @@ def embedding(
     style: dict[str, Any] = {"edgecolors": edges, "lw": 0.8, "rasterized": True}
     if color is None:
         ax.scatter(points[:, 0], points[:, 1], size, faces, **style)
-        legend(ax, result, labels, hollow=not faces[:, 3].all())
+        legend(ax, result, mode, labels, hollow=not faces[:, 3].all())
     else:
         _by_covariate(ax, points, size, name, values[items])
     # One scale for both axes, so that distances on the page are true.
@@ -241,5 +251,5 @@ def hierarchy(
     ax.spines["left"].set_visible(False)
     ax.set_xlabel("distance at which groups merge")
     title(ax, result, mode, "how the clusters nest")
-    legend(ax, result, labels[labels >= 0])
+    legend(ax, result, mode, labels[labels >= 0])
     return ax

@@ -6,6 +6,7 @@
 __all__ = ['trajectories']
 
 # %% ../../nbs/api/plots/trends.ipynb #4c18e207
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,8 @@ from scipy import sparse, stats
 from scipy.sparse.linalg import lsqr
 
 from ..contracts import Array
-from .common import axes, colours, legend, plain
+from .common import axes, colours, legend, of_block, plain
+from ..results.blocks import has_modes, one_block
 from ..results.covariates import as_numbers
 from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics.features import Layout, describable
@@ -61,6 +63,19 @@ def _named_features(layout: Layout, features: Any) -> list[dict[int, Array]]:
         except ValueError as error:
             errors.append(error)
     raise ValueError(f"features: {errors[0]}")
+
+
+def _suits(features: Any, along: Any, result: Result, X: Any) -> bool:
+    """Tell whether a block has the named features, or else a course to draw."""
+    if not has_modes(result, along):
+        return False
+    layout = Layout.of(result, X, 0, along)
+    if features is None:
+        return layout.along is not None
+    try:
+        return bool(_named_features(layout, features))
+    except ValueError:
+        return False
 
 
 def _leading_features(layout: Layout) -> list[dict[int, Array]]:
@@ -258,6 +273,8 @@ def trajectories(
     features: Any = None,
     along: int | str | None = None,
     ax: Any = None,
+    *,
+    block: str | None = None,
 ) -> Array:
     """Draw a panel for each feature, with each cluster's mean and its 95% interval.
 
@@ -267,9 +284,10 @@ def trajectories(
     `features` names the features to show, in full or as the tables shorten them: by
     default all, or up to eight that differ most. `along` is the ordered mode, by
     default found from the data. `ax` is one subplot to divide, or axes for every panel.
-    Returns an array of the panels' axes.
+    Of several blocks, `block` names one: by default, the weightiest that has these
+    features, or else an ordered mode. Returns an array of the panels' axes.
     """
-    result = result_of(model)
+    result, X = one_block(result_of(model), X, block, partial(_suits, features, along))
     layout = Layout.of(result, X, mode := result.pick_mode(mode), along)
     order, axis = layout.along, None
     if order is None:
@@ -300,10 +318,9 @@ def trajectories(
         _label_steps(panel, result, order, x, axis is not None)
         _write_counts(panel, x, groups)
         names = [list_items(result, k, items, 2) for k, items in cells.items()]
-        panel.set_title(
-            "\nin ".join(plain(name, 30) for name in names) or "mean", fontsize=9.5
-        )
+        heading = "\nin ".join(plain(name, 30) for name in names) or "mean"
+        panel.set_title(of_block(result, heading), fontsize=9.5)
         panel.set_ylabel(label, fontsize=8)
     corner = max(panels, key=lambda p: (p.get_position().x1, p.get_position().y1))
-    legend(corner, result, list(members))
+    legend(corner, result, mode, list(members))
     return np.array(panels, dtype=object)

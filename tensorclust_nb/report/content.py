@@ -15,7 +15,13 @@ import pandas as pd
 from .. import plots
 from .._files import PathLike, replacing
 from . import findings
-from .modes import ModeAnalysis, analyse_modes, details, has_curve
+from tensorclust_nb.report.modes import (
+    ModeAnalysis,
+    analyse_modes,
+    block_details,
+    details,
+    has_curve,
+)
 from .page import Part, Section, folded, picture, render, text
 from ..results import evidence, summary, tables
 from ..results.names import brief
@@ -23,34 +29,44 @@ from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics import descriptions
 from ..results.statistics.features import describable
 from ..results.statistics.markers import OPTIMISM
+from ..thresholds import CONGRUENT
 
 # %% ../../nbs/api/report/content.ipynb #bcbdd20e
 _MOST_CLUSTERS = 30
 _MOST_COMPONENTS = 10
 
 
+def _marker_table(analysis: ModeAnalysis) -> Iterator[Part]:
+    """Yield a row for each cluster, and a column of markers for each block."""
+    result, mode = analysis.result, analysis.mode
+    groups, described = result.members(mode), describable(result, mode)
+    if all(data.markers.empty for data in analysis.descriptions):
+        if len(groups) > 1:
+            yield text(f"No single feature clearly sets a {result.noun} apart.")
+        return
+    shown = range(len(groups))[:_MOST_CLUSTERS]
+    table = pd.DataFrame({"cluster": shown, "size": [len(groups[k]) for k in shown]})
+    table = tables.labelled(table, result, mode).rename(
+        columns={"cluster": result.noun}
+    )
+    for data in analysis.descriptions:
+        phrases = dict.fromkeys(described, "nothing clear")
+        phrases |= findings.marker_phrases(data.markers)
+        heading = "what sets it apart (its cells, against the same cells of the others)"
+        if result.blocks:
+            heading = f"what sets it apart in {data.layout.result.block_name}"
+        table[heading] = [phrases.get(k, "too small to say") for k in shown]
+    caption = f"These are the first {len(shown)} of {len(groups):,}."
+    yield Part(caption * (len(shown) < len(groups)), table=table)
+
+
 def _interpretation(analysis: ModeAnalysis) -> Iterator[Part]:
     """Yield what sets one mode's clusters apart, and what they relate to."""
-    result, groups = analysis.result, analysis.result.members(analysis.mode)
-    described = describable(result, analysis.mode)
-    phrases = findings.marker_phrases(analysis.markers)
-    relations = findings.relations(analysis.associations, described)
-    if len(groups) > 1 and analysis.markers.empty:
-        yield text(f"No single feature clearly sets a {result.noun} apart.")
-    if phrases:
-        phrases = dict.fromkeys(described, "nothing clear") | phrases
-        rows = [
-            (k, len(items), phrases.get(k, "too small to say"))
-            for k, items in enumerate(groups[:_MOST_CLUSTERS])
-        ]
-        heading = "what sets it apart (its cells, against the same cells of the others)"
-        caption = f"These are the first {len(rows)} of {len(groups):,}." * (
-            len(rows) < len(groups)
-        )
-        yield Part(
-            caption, table=pd.DataFrame(rows, columns=[result.noun, "size", heading])
-        )
-    yield from map(text, relations)
+    yield from _marker_table(analysis)
+    if len(analysis.hazards):
+        yield text(findings.outcome(analysis.hazards))
+    described = describable(analysis.result, analysis.mode)
+    yield from map(text, findings.relations(analysis.associations, described))
 
 
 def _findings(
@@ -69,7 +85,7 @@ def _findings(
         if parts and len(found) > 1:
             yield Part(result.mode_names[analysis.mode], style="heading")
         yield from parts
-    if any(len(analysis.markers) for analysis in found):
+    if any(len(data.markers) for one in found for data in one.descriptions):
         yield Part(OPTIMISM)
 
 # %% ../../nbs/api/report/content.ipynb #ee96f54e
@@ -79,11 +95,23 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
     is_rescaled = result.parameters.get("scale") is not None or result.parameters.get(
         "log1p"
     )
-    if features is not None and result.factors and not is_rescaled:
+    if result.blocks:
         yield text(
-            "The components model the data as given, so they mostly "
+            "The components model the blocks' cells side by side, with each block "
+            "scaled to a root mean square of 1."
+        )
+    elif features is not None and result.factors and not is_rescaled:
+        yield text(
+            "The components are fitted in the data's own units, so they mostly "
             f"reflect the largest items of {result.mode_names[features]}. For "
             "components that weigh those equally, standardise them before the fit."
+        )
+    if result.replicability is not None:
+        spelt = [f"{share:.2f}" for share in result.replicability]
+        yield text(
+            "Replicability is the congruence of a component's loadings between two "
+            f"halves of the data; do not interpret one below {CONGRUENT}. From the "
+            f"first component on, it is {findings.listed(spelt, _MOST_COMPONENTS)}."
         )
     for key, name in [("rank", "the rank"), ("lam", "λ, the strength of the fusion,")]:
         if has_curve(result, key):
@@ -99,9 +127,12 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
         wide = (
             top.groupby(["component", ""], sort=False)["name"].agg("\n".join).unstack()
         )
+        if result.replicability is not None:
+            shares = result.replicability[wide.index]
+            wide.insert(0, "replicability", shares, allow_duplicates=True)
         caption = "The top items of the leading components, with their loadings"
         yield folded(caption, wide.fillna("").reset_index(allow_duplicates=True))
-    if len(means := descriptions.block_means(result, X)) > 1:
+    if not result.blocks and len(means := descriptions.block_means(result, X)) > 1:
         if "standardised" in means:
             means = means[["standardised", "cells"]]
             means.columns = ["standardised mean", "cells"]
@@ -111,12 +142,15 @@ def _model(result: Result, features: int | None, X: Any) -> Iterator[Part]:
 
 
 def _methods(result: Result, found: list[ModeAnalysis], X: Any) -> Iterator[Part]:
-    used = [t for s in found for t in s.associations.dropna(subset="p_value")["test"]]
-    layouts = [analysis.layout for analysis in found if len(analysis.markers)]
-    tensor = found[0].layout.recorded
-    missing = 1 - tensor.n_observed / tensor.size
-    if reading := getattr(X, "attrs", {}).get("reading"):
-        yield text(f"The data was read as: {reading}.")
+    tests = [table for one in found for table in (one.associations, one.hazards)]
+    used = [name for table in tests for name in table.dropna(subset="q_value")["test"]]
+    layouts = [d.layout for one in found for d in one.descriptions if len(d.markers)]
+    tensors = [data.layout.recorded for data in found[0].descriptions]
+    missing = 1 - sum(t.n_observed for t in tensors) / sum(t.size for t in tensors)
+    sources = {f"The block {k}": X[k] for k in X} if result.blocks else {"The data": X}
+    for name, source in sources.items():
+        if reading := getattr(source, "attrs", {}).get("reading"):
+            yield text(f"{name} was read as: {reading}.")
     yield text(findings.methods_paragraph(result, missing, sorted(set(used)), layouts))
     given = result.parameters.items()
     arguments = ", ".join(f"{k}={getattr(v, '__name__', repr(v))}" for k, v in given)
@@ -129,6 +163,8 @@ def write_report(
     path: PathLike,
     title: str | None = None,
     cautions: Sequence[str] = (),
+    *,
+    survival: Any = None,
 ) -> None:
     """Write a fitted model's findings, evidence and methods as one HTML file.
 
@@ -137,16 +173,19 @@ def write_report(
     model : estimator
         Any fitted model of this package, or of a subclass of its bases.
     X : array-like
-        The data that it was fitted to.
+        The data that it was fitted to. Each of several blocks gets a section.
     path : str or Path
         The file to write. It appears whole, or not at all.
     title : str, optional
         The page's heading.
     cautions : list of str
         Sentences to show prominently, before the model's own `warnings_`.
+    survival : tuple, optional
+        The covariates that hold a time and an event, as for `associate`. They give
+        Kaplan-Meier curves, a log-rank test and hazard ratios.
     """
     result = result_of(model)
-    found = analyse_modes(result, X)
+    found = analyse_modes(result, X, survival)
     shown = list(dict.fromkeys([*cautions, *result.warnings]))
     sections = [Section("Findings", list(_findings(result, found, shown)))]
     for analysis in found:
@@ -155,10 +194,14 @@ def write_report(
             heading = summary.mode_heading(result, mode)
         remarks = evidence.method_sentences(result, mode)
         parts = [text(" ".join(remarks))] if remarks else []
-        sections.append(Section(heading, [*parts, *details(analysis, X)]))
-    sections.append(
-        Section("The model", list(_model(result, found[0].layout.scaled.mode, X)))
-    )
+        sections.append(Section(heading, [*parts, *details(analysis)]))
+    weights = {block.layout.name: block.weight for block in result.blocks}
+    for data in found[0].descriptions:
+        if (name := data.layout.result.block_name) is not None:
+            heading = f"{name}: a block of weight {weights[name]:.0%}"
+            sections.append(Section(heading, list(block_details(data))))
+    features = found[0].descriptions[0].layout.scaled.mode
+    sections.append(Section("The model", list(_model(result, features, X))))
     sections.append(Section("Methods", list(_methods(result, found, X))))
     footer = f"Made with tensorclust_nb {version('tensorclust_nb')}."
     page = render(

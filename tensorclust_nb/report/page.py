@@ -138,7 +138,11 @@ _TEMPLATE = """<!doctype html>
 def cell(value: Any) -> str:
     """Spell a table's entry, rounding a number to a few digits."""
     if not isinstance(value, float | np.floating):
-        return "" if value is pd.NaT else as_text(np.array([value], dtype=object))[0]
+        return (
+            ""
+            if value is pd.NaT or value is None
+            else as_text(np.array([value], dtype=object))[0]
+        )
     value = float(value)
     if np.isnan(value):
         return ""

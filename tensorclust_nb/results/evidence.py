@@ -126,9 +126,8 @@ def count_sentences(result: Result, mode: int) -> list[str]:
         said.append(f'The test against "no groups" gives {p_text(p)}.')
     share = result.group_explained_variance.get(mode)
     if share is not None and len(result.members(mode)) > 1:
-        said.append(
-            f"The clusters explain {share:.1%} of the variance among the items."
-        )
+        whole = "the items" + " (mean over the blocks)" * bool(result.blocks)
+        said.append(f"The clusters explain {share:.1%} of the variance among {whole}.")
     if count := offered_count(result, mode):
         said.append(_offer(result, mode, count))
     if was_given(result, "count", mode) and (reason := _lack_of_support(result, mode)):

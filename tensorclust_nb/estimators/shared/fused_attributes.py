@@ -28,6 +28,7 @@ from ...representations.preprocess import Preprocessing, SliceStep
 from ...representations.slices import Reader
 from ...representations.spread import Spread
 from ...representations.whiten import Logs, Whitening
+from ...results.blocks import fitted_blocks
 from tensorclust_nb.results.saving.schema import (
     array,
     by_mode,
@@ -109,6 +110,12 @@ _BY_MODE = (
 
 class FusedAttributes(_Declared):
     """The attributes of `FusedOrthALS`, filled from a fit's outcome."""
+
+    def _shared_fields(self) -> dict[str, Any]:
+        shared = super()._shared_fields()
+        if self.block_weights_:
+            shared["blocks"] = fitted_blocks(self._placers[0], self.block_weights_)
+        return shared
 
     def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
         fit = outcome.fit

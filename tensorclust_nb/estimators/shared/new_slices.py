@@ -20,7 +20,7 @@ from ...plugins import registry
 from ...plugins.manager import offered
 from ...representations.builtin import PluginTransform
 from ...results.covariates import covariates_of, plain_values
-from ...results.tables import as_text
+from ...results.names import as_text
 from ...tensor.input.convert import arranged, as_tensor
 from ...tensor.input.labelled import split_names
 from ...tensor.interface import Tensor

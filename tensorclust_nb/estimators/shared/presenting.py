@@ -6,6 +6,7 @@
 __all__ = ['Interpretable', 'Presentable']
 
 # %% ../../../nbs/api/estimators/shared/presenting.ipynb #f6726003
+from functools import partial
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.utils import estimator_html_repr
 from ..._files import PathLike
 from ..registry import estimator_class, method_of
 from ...results import summary, tables
+from ...results.blocks import split_blocks, stacked
 from ...results.records import Result
 from ...results.saving import model_file as saving
 from tensorclust_nb.results.statistics import (
@@ -39,6 +41,7 @@ class Interpretable:
         mode: int | str | None = None,
         *,
         n_clusters: int | None = None,
+        survival: Any = None,
     ) -> pd.DataFrame:
         """Test what is known of a mode's items against their clusters.
 
@@ -51,6 +54,11 @@ class Interpretable:
             By default, the first clustered mode that the covariates describe.
         n_clusters : int, optional
             Test this level of the hierarchy, in place of the fitted clusters.
+        survival : tuple, optional
+            The covariates that hold the time of follow-up and the event, such as
+            `("futime", "died")`. The event is 0 or 1, a truth value, or plain words
+            such as "dead" and "alive". For other codes, add the value that means the
+            event: `("futime", "status", 2)`. Needs the extra `survival`.
 
         Returns
         -------
@@ -60,8 +68,15 @@ class Interpretable:
             `q_value`, corrected over the rows. Then a column for each cluster, with
             its median, or a dict of its shares. Text, and whole numbers with up to six
             values, are categories.
+
+            With `survival`, its two covariates give way to the row "survival", with the
+            log-rank test and each cluster's median time. Rows such as "cluster 1
+            against 0" follow, whose `effect_size` is Cox's hazard ratio, with a 95%
+            interval from `low` to `high`.
         """
-        return associations.associate(self._result(), covariates, mode, n_clusters)
+        return associations.associate(
+            self._result(), covariates, mode, n_clusters, survival
+        )
 
     def markers(
         self,
@@ -79,7 +94,8 @@ class Interpretable:
         Parameters
         ----------
         X : array-like
-            The fitted data.
+            The fitted data. Of several blocks, each is described on its own scale, with
+            its own `top` rows and q-values, and the column `block` names it.
         mode : int or str, optional
             A clustered mode; by default, the first.
         top : int or None
@@ -100,7 +116,8 @@ class Interpretable:
             `median` and `elsewhere` are the medians of those cells as recorded, inside
             and outside the cluster. `mean` and `mean_elsewhere` are in the same units,
             but after `adjust` and the size factors. For a trend, all four are of the
-            items' own slopes, in the named `unit`.
+            items' own slopes, in the named `unit`. With known labels, `label` names
+            the cluster.
         """
         return markers.markers(self._result(), X, mode, top, along)
 
@@ -109,12 +126,18 @@ class Interpretable:
 
         The residual is the root mean square distance from the cluster's mean slice,
         standardised if features differ in scale. Leverage, from 0 to 1, is the item's
-        pull on the coordinates in which the mode was clustered.
+        pull on the coordinates in which the mode was clustered. With several blocks, an
+        item has a row for each `block`, and no residual in one that it lacks.
         """
-        return residuals.residuals(self._result(), X, mode)
+        parts = split_blocks(self._result(), X)
+        return stacked(parts, partial(residuals.residuals, mode=mode))
 
     def top_items(self, mode: int | str | None = None, top: int = 5) -> pd.DataFrame:
-        """Name each component's `top` items by size of `loading`, by mode."""
+        """Name each component's `top` items by size of `loading`, by mode.
+
+        The component's `replicability` follows, if the model has it. Do not interpret
+        one below 0.85.
+        """
         return tables.top_items(self._result(), mode, top)
 
 # %% ../../../nbs/api/estimators/shared/presenting.ipynb #c26ff6e6
@@ -148,6 +171,7 @@ class Presentable(Interpretable):
 
         Cluster -1 means none, and an item in several blocks has a row for each. The
         item's `confidence` and its cluster's `stability` follow, if the model has them.
+        With known labels, `label` names the cluster.
         Give a `mode` to keep its items only. `covariates` adds those that came with the
         tensor: True for all, or their names.
         """
@@ -156,19 +180,26 @@ class Presentable(Interpretable):
     def mean_slices(self, X: Any, mode: int | str | None = None) -> Any:
         """Return each cluster's mean slice of the fitted `X`, as a labelled array.
 
-        `mode` is a clustered mode's position or name; by default, the first.
+        `mode` is a clustered mode's position or name; by default, the first. Several
+        blocks give a dict of such arrays.
         """
         result = self._result()
-        tensor = descriptions.fitted_tensor(result, X)
-        return descriptions.mean_slices(result, tensor, result.pick_mode(mode))
+        means = {
+            own.block_name: descriptions.mean_slices(
+                own, descriptions.fitted_tensor(own, cells), result.pick_mode(mode)
+            )
+            for own, cells in split_blocks(result, X)
+        }
+        return means if result.blocks else means[None]
 
     def block_means(self, X: Any) -> pd.DataFrame:
         """Return the `mean` and the number of observed `cells` of each block of `X`.
 
         A partition has a block for every combination of its modes' clusters. Where
         features differ in scale, read the further column `standardised` instead.
+        A study of several arrays has each one's rows in turn, named in `block`.
         """
-        return descriptions.block_means(self._result(), X)
+        return stacked(split_blocks(self._result(), X), descriptions.block_means)
 
     def describe(
         self, X: Any, mode: int | str | None = None, top: int = 3
@@ -179,9 +210,11 @@ class Presentable(Interpretable):
         typical difference there, in standard deviations. `mean` is its mean within the
         cluster, and `elsewhere` its mean outside. Where features differ in scale, their
         own rows are in their own units, and the other modes' rows are standardised.
-        Counts are first brought to equal depth, as in `markers`.
+        Counts are first brought to equal depth, as in `markers`. Of several blocks,
+        each is described by itself, and the column `block` names it.
         """
-        return descriptions.describe(self._result(), X, mode, top)
+        parts = split_blocks(self._result(), X)
+        return stacked(parts, partial(descriptions.describe, mode=mode, top=top))
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, which `load` reads."""

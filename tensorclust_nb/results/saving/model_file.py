@@ -20,10 +20,10 @@ import numpy as np
 
 from ..._files import PathLike, replacing
 from ...contracts import Array, caution
+from ..names import as_text
 from ..records import Model
 from . import format_1, format_2
 from .schema import check_state
-from ..tables import as_text
 
 # %% ../../../nbs/api/results/saving/model_file.ipynb #f6be8784
 _FORMAT = 3

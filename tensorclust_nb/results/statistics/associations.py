@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_CODES', 'FALSE_DISCOVERIES', 'table_test', 'association', 'corrected', 'q_values', 'find_covariates',
-           'associate']
+           'find_outcome', 'compared_clusters', 'associate']
 
 # %% ../../../nbs/api/results/statistics/associations.ipynb #6311f48b
 from collections.abc import Mapping, Sequence
@@ -24,6 +24,12 @@ from tensorclust_nb.results.covariates import (
 )
 from ..names import as_text
 from ..records import BlockResult, PartitionResult, Result
+from tensorclust_nb.results.statistics.survival import (
+    FollowUp,
+    hazard_ratios,
+    log_rank,
+    outcome_columns,
+)
 
 # %% ../../../nbs/api/results/statistics/associations.ipynb #7621b691
 MOST_CODES = 6  # Up to this many whole numbers are codes, such as a stage or a status.
@@ -149,27 +155,72 @@ def find_covariates(
     return next((k, known) for k, known in stored.items() if known)
 
 
+def find_outcome(
+    result: Result, covariates: Any, mode: int | str | None, survival: Any
+) -> tuple[int, Mapping[str, Array]]:
+    """Return a mode and its covariates, among them those that `survival` names."""
+    columns = outcome_columns(survival)
+    if covariates is None:
+        mode = find_covariates(result, columns, mode, "survival")[0]
+    mode, known = find_covariates(result, covariates, mode, "covariates")
+    offered = {**result.covariates.get(mode, {}), **known}
+    return mode, {**known, **named(offered, columns, "survival")}
+
+
+def compared_clusters(result: Result, mode: int) -> list[int]:
+    """List the clusters; the items outside every block are one, but strays are not."""
+    labels = np.unique(result.labels(mode)).tolist()
+    return [k for k in labels if k >= 0 or isinstance(result, BlockResult)]
+
+
 def associate(
     result: Result,
     covariates: Any = None,
     mode: int | str | None = None,
     n_clusters: int | None = None,
+    survival: Any = None,
 ) -> pd.DataFrame:
     """Return a row for each covariate, with its test against a mode's clusters."""
-    mode, known = find_covariates(result, covariates, mode, "covariates")
+    if survival is None:
+        mode, known = find_covariates(result, covariates, mode, "covariates")
+    else:
+        mode, known = find_outcome(result, covariates, mode, survival)
     if n_clusters is not None:
         if not isinstance(result, PartitionResult):
             raise ValueError(f"n_clusters: a {result.method} has no hierarchy to cut.")
         result = result.at_count(mode, n_clusters)
-    labels = result.labels(mode)
-    # Items outside every block are a group to compare with; unassigned ones are not.
-    kept = (labels >= 0) | isinstance(result, BlockResult)
-    clusters = np.unique(labels[kept]).tolist()
+    labels, clusters = result.labels(mode), compared_clusters(result, mode)
     if len(clusters) < 2:
         caution(
             f"{result.mode_names[mode]!r} is one cluster, so there is nothing to test. "
             "Give n_clusters to test a split."
         )
-    rows = {k: association(labels[kept], v[kept]) for k, v in known.items()}
-    table = corrected(rows, clusters)
+    kept, rows = np.isin(labels, clusters), {}
+    known = {name: values[kept] for name, values in known.items()}
+    outcome = [] if survival is None else outcome_columns(survival)
+    for name in (name for name in known if name not in outcome):
+        rows[name] = association(labels[kept], known[name])
+        if result.steered_by(name):
+            rows[name] |= {"test": "none: it steered the fit", "p_value": np.nan}
+    if survival is None:
+        table = corrected(rows, clusters)
+    else:
+        table = _with_survival(
+            rows, FollowUp.of(known, survival, labels[kept]), clusters
+        )
     return table.rename(columns={k: f"cluster {k}" for k in clusters})
+
+
+def _with_survival(
+    rows: dict[str, Any], follow_up: FollowUp, clusters: list[int]
+) -> pd.DataFrame:
+    """Lead with the log-rank test. Its hazard ratios detail it, and have no q-value."""
+    rows = {k + "_covariate" * (k == "survival"): row for k, row in rows.items()}
+    table = corrected({"survival": log_rank(follow_up)} | rows, clusters)
+    table.insert(4, "low", np.nan)
+    table.insert(5, "high", np.nan)
+    ratios = hazard_ratios(follow_up)
+    records = [*table.to_dict("records"), *ratios.values()]
+    index = pd.Index([*table.index, *ratios], name=table.index.name)
+    order = ["survival", *ratios, *rows]
+    return pd.DataFrame(records, index, table.columns).loc[order]

@@ -17,6 +17,7 @@ from ..covariates import as_numbers, is_categorical
 from ..records import Result
 from .associations import table_test
 from .sampling import sample_cells, sample_items
+from ...tensor.input.convert import as_tensor
 from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/results/statistics/confounding.ipynb #9a140a99
@@ -72,6 +73,27 @@ def _repeats_gaps(labels: Array, tensor: Tensor, mode: int) -> bool:
     return repeats(labels, nearest, either_way=False) or repeats(labels, patterns)
 
 # %% ../../../nbs/api/results/statistics/confounding.ipynb #cf451f3b
+_GAPS = (
+    "which cells are missing tells an item's cluster. To check that the values differ "
+    "too, fit again on the cells that every cluster has."
+)
+
+
+def _block_gaps(result: Result, tensor: Tensor) -> Iterator[str]:
+    labels, found = result.labels(0), f"The clusters of {result.mode_names[0]!r} repeat"
+    for layout in (block.layout for block in result.blocks):
+        cells = layout.cells(tensor)
+        has = np.isfinite(cells).reshape(len(cells), -1).sum(axis=1) > 0
+        if repeats(labels[labels >= 0], has[labels >= 0]):
+            yield (
+                f"{found} which items have block {layout.name!r}. Those that lack it "
+                "may have been collected in another way: check that before reading "
+                "the clusters as subtypes."
+            )
+        if _repeats_gaps(labels[has], as_tensor(cells[has]), 0):
+            yield f"{found} the pattern of gaps in block {layout.name!r}: {_GAPS}"
+
+# %% ../../../nbs/api/results/statistics/confounding.ipynb #57b4a185
 def confounding(result: Result, tensor: Tensor) -> Iterator[str]:
     """Yield a warning for each covariate or pattern of gaps that clusters repeat."""
     adjusted = {name for step in result.adjustments for name in step.levels}
@@ -80,7 +102,7 @@ def confounding(result: Result, tensor: Tensor) -> Iterator[str]:
         if labels.max() < 1:
             continue
         for covariate, values in result.own_covariates(mode).items():
-            if not _repeats_covariate(labels, values):
+            if result.steered_by(covariate) or not _repeats_covariate(labels, values):
                 continue
             found = f"The clusters of {name!r} repeat the covariate {covariate!r}"
             if covariate in adjusted:
@@ -95,9 +117,7 @@ def confounding(result: Result, tensor: Tensor) -> Iterator[str]:
                 )
             else:
                 yield f"{found}. If that is a nuisance, use FusedOrthALS's adjust=."
-        if tensor.n_observed < tensor.size and _repeats_gaps(labels, tensor, mode):
-            yield (
-                f"The clusters of {name!r} repeat the pattern of gaps: which cells are "
-                "missing tells an item's cluster. To check that the values differ too, "
-                "fit again on the cells that every cluster has."
-            )
+        if result.blocks:
+            yield from _block_gaps(result, tensor)
+        elif tensor.n_observed < tensor.size and _repeats_gaps(labels, tensor, mode):
+            yield f"The clusters of {name!r} repeat the pattern of gaps: {_GAPS}"

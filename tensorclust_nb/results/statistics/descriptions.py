@@ -20,7 +20,7 @@ from ..records import BlockResult, Result
 from .sampling import ratio, slice_statistics
 from .scale import comparison_scale
 from .units import on_one_scale
-from ..tables import item_names
+from ..tables import item_names, labelled
 from ...tensor.input.convert import as_tensor
 from ...tensor.input.labelled import distinct_names, split_names
 from ...tensor.interface import Tensor
@@ -197,7 +197,7 @@ def describe(
                 figures = [values[cluster, index] for values in scores.values()]
                 rows.append([cluster, result.mode_names[other], index, name, *figures])
     columns = ["cluster", "mode", "index", "name", "contrast", "mean", "elsewhere"]
-    table = pd.DataFrame(rows, columns=columns)
+    table = labelled(pd.DataFrame(rows, columns=columns), result, mode)
     if scaled.mode is not None:
         table.attrs["standardised"] = result.mode_names[scaled.mode]
     return table.sort_values("cluster", kind="stable", ignore_index=True)

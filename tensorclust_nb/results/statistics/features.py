@@ -50,6 +50,8 @@ def _rows(result: Result, tensor: Tensor, mode: int) -> Array:
     groups = [*result.members(mode)]
     if isinstance(result, BlockResult) or not groups:
         groups.append(result.unassigned(mode))
+    if result.block_name is not None:
+        groups = [items[tensor.moments[mode].counts[items] > 0] for items in groups]
     count = len(sample_items(tensor, _MOST_CELLS)[mode])
     floor, share = max(count // len(groups) // 4, 2), count / tensor.shape[mode]
     parts = [thinned(items, max(int(share * len(items)), floor)) for items in groups]

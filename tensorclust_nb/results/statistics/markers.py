@@ -14,13 +14,14 @@ import pandas as pd
 from scipy import stats
 
 from ...contracts import Array, caution, whole_number
+from ..blocks import has_modes, split_blocks, stacked
 from ..records import BlockResult, Result
 from .associations import FALSE_DISCOVERIES, q_values
 from .features import Features, Layout
 from .sampling import mean_and_error, mean_seen, ratio
 from .scan import outer, scan
 from .slopes import trend_words
-from ..tables import item_names, list_items
+from ..tables import item_names, labelled, list_items
 
 # %% ../../../nbs/api/results/statistics/markers.ipynb #c08d4ad4
 OPTIMISM = (
@@ -268,7 +269,7 @@ def marker_table(layout: Layout, top: int | None) -> pd.DataFrame:
         "no clear difference"
     )
     table.attrs["note"] = OPTIMISM
-    return table
+    return labelled(table, result, layout.mode)
 
 
 def markers(
@@ -281,15 +282,20 @@ def markers(
     """Return each cluster's markers, the most significant first."""
     mode = result.pick_mode(mode)
     top = None if top is None else whole_number("top", top)
-    layout = Layout.of(result, X, mode, along)
+    parts = split_blocks(result, X)
+    is_found = any(has_modes(own, along) for own, _ in parts)
+
+    def table_of(own: Result, cells: Any) -> pd.DataFrame:
+        order = None if is_found and not has_modes(own, along) else along
+        table = marker_table(Layout.of(own, cells, mode, order), top)
+        if top is not None:
+            table = table.groupby("cluster").head(top).reset_index(drop=True)
+        return table
+
+    table = stacked(parts, table_of)
     if len(result.members(mode)) == 1 and not isinstance(result, BlockResult):
         caution(
             f"{result.mode_names[mode]!r} is one cluster, so it has no markers. Fit "
             "again with n_clusters to describe a split."
         )
-    table = marker_table(layout, top)
-    return (
-        table
-        if top is None
-        else table.groupby("cluster").head(top).reset_index(drop=True)
-    )
+    return table

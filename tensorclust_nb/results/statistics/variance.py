@@ -7,6 +7,7 @@ __all__ = ['explained_shares']
 
 # %% ../../../nbs/api/results/statistics/variance.ipynb #07fdd7e9
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from ...contracts import Array
 from ...representations.builtin import BUILT_IN
 from ...representations.slices import unit_slices
+from ..blocks import block_result
 from ..records import PartitionResult
 from .descriptions import membership
 from tensorclust_nb.results.statistics.sampling import (
@@ -24,6 +26,8 @@ from tensorclust_nb.results.statistics.sampling import (
 )
 from .units import mixed_unit_mode
 from ...tensor.algebra import cp_to_array, project_array
+from ...tensor.input.blocks import Layout
+from ...tensor.input.convert import as_tensor
 from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/results/statistics/variance.ipynb #6ba2e9cb
@@ -89,7 +93,7 @@ def _shares(rows: Array, fitted: Array, labels: Array, n_items: int) -> Array:
 
 
 def _sparse_shares(
-    model: Any, tensor: Tensor, result: PartitionResult, mode: int
+    rss: float, tensor: Tensor, result: PartitionResult, mode: int
 ) -> Array:
     """Return both shares of the cells as given, from products with all of them."""
     groups = [np.arange(tensor.shape[mode]), *filter(len, result.members(mode))]
@@ -97,17 +101,21 @@ def _sparse_shares(
     squares = (members * tensor.gram_product(mode, members)).sum(axis=0) / members.sum(
         axis=0
     )
-    left = np.array(
-        [getattr(model, "rss_", 0), tensor.squared_norm - squares[1:].sum()]
-    )
+    left = np.array([rss, tensor.squared_norm - squares[1:].sum()])
     return (1 - left / (tensor.squared_norm - squares[0] or np.inf)).clip(0, 1)
 
 # %% ../../../nbs/api/results/statistics/variance.ipynb #38ae6798
-def explained_shares(model: Any, tensor: Tensor, mode: int, of_model: bool) -> Array:
-    """Return the shares that the model, if asked for, and a mode's groups explain."""
-    result = model._result()
+def _tensor_shares(
+    result: Any,
+    tensor: Tensor,
+    mode: int,
+    fit: Callable[..., Array] | None,
+    rss: float | None,
+) -> Array:
+    """Return both shares; `fit` gives the model's values at some items."""
     labels = result.labels(mode)
-    if len(assigned := np.flatnonzero(labels >= 0)) < 2:
+    assigned = np.flatnonzero((labels >= 0) & (tensor.moments[mode].counts > 0))
+    if len(assigned) < 2:
         return np.zeros(2)
     room = max(_SAMPLE_ITEMS, _SAMPLE_CELLS * tensor.shape[mode] // tensor.size)
     by_cluster = assigned[np.argsort(labels[assigned], kind="stable")]
@@ -117,17 +125,38 @@ def explained_shares(model: Any, tensor: Tensor, mode: int, of_model: bool) -> A
     slices = np.moveaxis(sample_cells(tensor, items), mode, 0)
     is_sampled = tensor.size > _SAMPLE_CELLS and tensor.observed is None
     if is_sampled and tensor.squared_norm and np.count_nonzero(slices) < _FEWEST_EVENTS:
-        return _sparse_shares(model, tensor, result, mode)
+        if rss is None:  # A block is dense and in memory, so all its cells can be read.
+            whole = [np.arange(n) for n in tensor.shape]
+            rss = ((tensor.cells(whole) - fit(whole)) ** 2).sum() if fit else 0
+        return _sparse_shares(rss, tensor, result, mode)
     if not np.fmax.reduce(slices, None) > np.fmin.reduce(slices, None):
         return np.zeros(2)
     fitted = slices
-    if of_model:
-        fitted = np.nan_to_num(np.moveaxis(_fitted_cells(model, items), mode, 0))
+    if fit:
+        fitted = np.nan_to_num(np.moveaxis(fit(items), mode, 0))
         fitted = np.where(np.isnan(slices), np.nan, fitted)
     shares, total = np.zeros(2), 0.0
     for weight, transform in _transforms(result, tensor, mode, slices):
         rows = transform(slices)
-        ours = transform(fitted) if of_model else rows
+        ours = transform(fitted) if fit else rows
         shares += weight * _shares(rows, ours, labels[items[mode]], len(assigned))
         total += weight
     return shares / total
+
+
+def _in_block(fit: Callable[..., Array], layout: Layout, items: list[Array]) -> Array:
+    cells = layout.columns.reshape(layout.shape)[np.ix_(*items[1:])]
+    return fit([items[0], cells.ravel()]).reshape(-1, *cells.shape)
+
+# %% ../../../nbs/api/results/statistics/variance.ipynb #55ee8637
+def explained_shares(model: Any, tensor: Tensor, mode: int, of_model: bool) -> Array:
+    """Return the shares that the model, if asked for, and a mode's groups explain."""
+    result, fit = model._result(), partial(_fitted_cells, model) if of_model else None
+    if not result.blocks:
+        return _tensor_shares(result, tensor, mode, fit, getattr(model, "rss_", 0))
+    shares = []
+    for block in result.blocks:
+        own, cells = block_result(result, block), as_tensor(block.layout.cells(tensor))
+        part = fit and partial(_in_block, fit, block.layout)
+        shares.append(_tensor_shares(own, cells, mode, part, None))
+    return np.mean(shares, axis=0)

@@ -237,12 +237,14 @@ def _aligned(block: _Block, layout: Layout) -> _Block:
     return block._replace(cells=cells)
 
 
-def join_as_fitted(X: Any, layouts: Sequence[Layout], mode: str) -> Any:
-    """Return some blocks as a matrix with the fitted columns."""
+def join_as_fitted(
+    X: Any, layouts: Sequence[Layout], mode: str, modes: Any = None
+) -> Any:
+    """Return some blocks as a matrix with the fitted columns; `modes` is the fit's."""
     fitted = {layout.name: layout for layout in layouts}
     if not has_blocks(X):
         raise ValueError(f"X must be a dict of blocks, with any of {list(fitted)}.")
-    blocks = _read_all(X, mode if _is_named(mode) else 0)
+    blocks = _read_all(X, mode if _is_named(mode) else _shared_mode(X, modes or 0))
     if unknown := [name for name in blocks if name not in fitted]:
         raise ValueError(f"Block {unknown[0]!r} was not fitted; {list(fitted)} were.")
     return _table({k: _aligned(b, fitted[k]) for k, b in blocks.items()}, layouts, mode)
