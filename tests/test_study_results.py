@@ -79,6 +79,11 @@ def test_means_are_in_each_blocks_shape_and_units(model):
     assert misfit["block"][misfit["residual"].isna()].tolist() == ["labs"] * 10
 
 
+def test_a_deeper_item_does_not_fit_worse(model):
+    misfit = model.residuals({"rna": X["rna"]})["residual"]
+    assert np.corrcoef(misfit, X["rna"].sum(["type", "gene"]))[0, 1] < 0
+
+
 def test_blocks_may_come_in_any_order_or_in_part(model):
     whole = model.markers(X)
     pd.testing.assert_frame_equal(model.markers(dict(reversed(X.items()))), whole)

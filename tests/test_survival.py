@@ -11,6 +11,7 @@ from lifelines.statistics import multivariate_logrank_test
 import tensorclust_nb as tc
 from tensorclust_nb.cli import main
 
+pytestmark = pytest.mark.filterwarnings("ignore:Starting with pandas")
 RNG = np.random.default_rng(0)
 GROUP = np.arange(90) % 3
 DEATH, END = np.ceil(RNG.exponential(6 * 2.0**GROUP)), RNG.integers(1, 30, 90)
@@ -150,3 +151,7 @@ def test_the_command_reports_survival(tmp_path, capsys):
     ratio = cox(TIME, DIED, saved.labels_)["exp(coef)"].iloc[0]
     assert "Kaplan-Meier" in page and f"{ratio:.2f} (" in page
     assert "Kruskal" not in page
+    capsys.readouterr()
+    assert main(["predict", str(tmp_path / "out/model.tclust"), command[1]]) == 0
+    lines = capsys.readouterr().out.splitlines()[1:]
+    assert [int(line[-1]) for line in lines] == saved.labels_.tolist()

@@ -14,7 +14,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from itertools import chain, combinations
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,7 @@ from .._files import replace_all
 from ..contracts import optional_module
 from ..estimators.registry import estimator_class
 from ..io.folders import contents, is_result, item_names
-from ..io.read import useful_options
+from ..io.read import table_columns, useful_options
 from ..report.findings import listed
 from ..results.covariates import covariates_of
 from ..results.names import as_text
@@ -169,11 +168,6 @@ def _samples(files: list[Path], metadata: Any) -> list[Path]:
     return [f for f in kept if not is_result(f)] or files
 
 
-def _known_column(model: Any) -> list[list[str]]:
-    known = getattr(model, "known", None)
-    return [[known]] if isinstance(known, str) else []
-
-
 def _title(files: list[Path]) -> str:
     return f"{len(files):,} files" if files[1:] else files[0].absolute().name
 
@@ -196,20 +190,21 @@ def _read(
 
 
 def _read_with(
-    files: list[Path],
-    given: dict[str, Any],
-    cautions: list[str],
-    wanted: list[list[str]],
+    files: list[Path], given: dict[str, Any], cautions: list[str], wanted: list[str]
 ) -> xr.DataArray:
-    """Read each `wanted` set of columns as covariates, if the table has it."""
+    """Read those of the `wanted` columns that a table has as covariates."""
     asked = [name.strip() for name in (given["covariates"] or "").split(",") if name]
-    wanted = [names for names in wanted if set(names) - set(asked)]
-    if "covariates" in (useful_options(files[0]) or ["covariates"]):
-        for count in range(len(wanted), 0, -1):
-            for sets in combinations(wanted, count):
-                names = ",".join(dict.fromkeys(chain(asked, *sets)))
-                with suppress(ValueError):  # They may be in another block, or metadata.
-                    return _read(files, given | {"covariates": names}, cautions)
+    wanted = [name for name in wanted if name not in asked]
+    if wanted and "covariates" in (useful_options(files[0]) or ["covariates"]):
+        how = {name: given[name] for name in ("sheet", "header", "encoding", "decimal")}
+        # If this fails, the plain reading or the check of the covariates says why.
+        with suppress(ValueError):
+            headings = (given["names"] or "").split(",")
+            if not given["names"]:
+                headings = table_columns([*contents(files[0]), files[0]][0], **how)
+            if found := [name for name in wanted if name in map(str.strip, headings)]:
+                names = ",".join(dict.fromkeys([*asked, *found]))
+                return _read(files, given | {"covariates": names}, cautions)
     return _read(files, given, cautions)
 
 # %% ../../nbs/api/cli/commands.ipynb #bfc706b8
@@ -233,7 +228,7 @@ def _read_blocks(
     files: list[Path],
     given: dict[str, Any],
     cautions: list[str],
-    wanted: list[list[str]],
+    wanted: list[str],
     fitted: Sequence[str] = (),
 ) -> dict[str, xr.DataArray]:
     names, blocks = [_block_name(file) for file in files], {}
@@ -248,7 +243,10 @@ def _read_blocks(
         try:
             blocks[name] = _read_with([file], own, cautions, wanted)
         except ValueError as error:
-            raise ValueError(f"Block {name!r}: {error}") from error
+            hint = (
+                f" To give an option to one block, start it with its name: {name}:..."
+            )
+            raise ValueError(f"Block {name!r}: {error}{hint}") from error
     return blocks
 
 # %% ../../nbs/api/cli/commands.ipynb #74bd6f22
@@ -350,7 +348,7 @@ def fit_file(
     _check_folder(out, overwrite)
     cautions: list[str] = []
     survival = _survival(given["survival"])
-    wanted = [*_known_column(model), *([survival[:2]] if survival else [])]
+    wanted = [*(survival or [])[:2], *filter(None, [given["known"]])]
     if given["blocks"]:
         if not isinstance(model, tc.FusedOrthALS) or scheduler:
             raise ValueError("--blocks needs the default method, and no --scheduler.")
@@ -388,7 +386,7 @@ def predict_file(
     result = result_of(model)
     position = result.pick_mode(int(mode) if mode and mode.isdecimal() else mode)
     files = _samples(files, given["metadata"])
-    name, wanted = model.mode_names_[position], _known_column(model)
+    name, wanted = result.mode_names[position], [*result.covariates.get(position, {})]
     X: Any
     if layouts := [block.layout for block in result.blocks]:
         X = _read_blocks(files, given, [], wanted, [layout.name for layout in layouts])

@@ -153,6 +153,7 @@ class MultiCluster(FactorEstimator):
         mode: int | str | None = None,
         *,
         n_clusters: int | None = None,
+        survival: Any = None,
         module: int | None = None,
     ) -> pd.DataFrame:
         """Test covariates against a mode's clusters, or against one module's loadings.
@@ -162,10 +163,14 @@ class MultiCluster(FactorEstimator):
         the covariate explains alone.
         """
         if module is None:
-            return super().associate(covariates, mode, n_clusters=n_clusters)
+            return super().associate(
+                covariates, mode, n_clusters=n_clusters, survival=survival
+            )
         mode, known = find_covariates(self._result(), covariates, mode, "covariates")
         if n_clusters is not None:
             raise ValueError("Give either module or n_clusters.")
+        if survival is not None:
+            raise ValueError("Give either module or survival, which tests clusters.")
         if whole_number("module", module, 0) >= self.rank_:
             raise ValueError(f"module must be below rank_={self.rank_}; got {module}.")
         return loading_table(self.factors_[mode][:, module], known)

@@ -49,10 +49,10 @@ def _write_at_risk(ax: Axes, result: Result, mode: int, follow_up: FollowUp) -> 
     ticks = [t for t in ax.get_xticks() if 0 <= t <= ax.get_xlim()[1]]
     below: dict[str, Any] = {"textcoords": "offset points", "va": "top", "fontsize": 8}
     left = "axes fraction", ax.xaxis.label
-    ax.annotate("at risk", (0, 0), (-16, 6), left, ha="right", **below)
+    ax.annotate("at risk", (0, 0), (-20, 6), left, ha="right", **below)
     for line, (name, own, colour) in enumerate(rows):
         drop, below["color"] = -5 - 10 * line, colour
-        ax.annotate(name, (0, 0), (-16, drop), left, ha="right", **below)
+        ax.annotate(name, (0, 0), (-20, drop), left, ha="right", **below)
         for t in ticks:
             count, place = str((own.times >= t).sum()), ("data", ax.xaxis.label)
             ax.annotate(

@@ -268,7 +268,7 @@ def _survival(analysis: ModeAnalysis) -> Iterator[Part]:
     if len(table := analysis.hazards.iloc[1:]):
         pairs = zip(table["low"], table["high"], strict=True)
         columns = {
-            "": table.index,
+            "cluster": table.index.str.removeprefix("cluster "),
             "test": table["test"].to_numpy(),
             "hazard ratio": table["effect_size"].to_numpy(),
             "95% interval": [f"{cell(a)} to {cell(b)}" * (a == a) for a, b in pairs],

@@ -125,7 +125,8 @@ class Interpretable:
         """Return each item's `residual` and `leverage`, and flag the high ones.
 
         The residual is the root mean square distance from the cluster's mean slice,
-        standardised if features differ in scale. Leverage, from 0 to 1, is the item's
+        standardised if features differ in scale, and for counts at equal depth.
+        Leverage, from 0 to 1, is the item's
         pull on the coordinates in which the mode was clustered. With several blocks, an
         item has a row for each `block`, and no residual in one that it lacks.
         """

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['recorded_tensor', 'adjusted_tensor', 'fitted_tensor', 'membership', 'sums_and_counts', 'block_means', 'mean_slices',
-           'contrasts', 'describe']
+           'contrasts', 'at_equal_depth', 'describe']
 
 # %% ../../../nbs/api/results/statistics/descriptions.ipynb #bc8a3168
 from collections.abc import Sequence
@@ -173,16 +173,22 @@ def contrasts(
     }
 
 # %% ../../../nbs/api/results/statistics/descriptions.ipynb #50f77863
+def at_equal_depth(result: Result, X: Any, mode: int) -> Tensor:
+    """Return the adjusted `X`, with counts divided by their size factors."""
+    tensor = adjusted_tensor(result, recorded := recorded_tensor(result, X))
+    longest = max(set(range(tensor.ndim)) - {mode}, key=tensor.shape.__getitem__)
+    scale = comparison_scale(result, recorded, tensor, mode, longest, None)
+    if scale.are_counts and scale.sizes is not None:
+        return tensor.standardised(mode, 0 * scale.sizes, scale.sizes)
+    return tensor
+
+
 def describe(
     result: Result, X: Any, mode: int | str | None = None, top: int = 3
 ) -> pd.DataFrame:
     """Return, for each cluster and each other mode, the items of highest contrast."""
-    recorded, mode = recorded_tensor(result, X), result.pick_mode(mode)
-    tensor, top, rows = adjusted_tensor(result, recorded), whole_number("top", top), []
-    longest = max(set(range(tensor.ndim)) - {mode}, key=tensor.shape.__getitem__)
-    scale = comparison_scale(result, recorded, tensor, mode, longest, None)
-    if scale.are_counts and scale.sizes is not None:
-        tensor = tensor.standardised(mode, 0 * scale.sizes, scale.sizes)
+    mode, top, rows = result.pick_mode(mode), whole_number("top", top), []
+    tensor = at_equal_depth(result, X, mode)
     scaled = on_one_scale(result, tensor, mode)
     for other in range(tensor.ndim):
         if other == mode or not result.members(mode):

@@ -15,7 +15,7 @@ from scipy.stats import median_abs_deviation
 
 from ...contracts import Array
 from ..records import Result
-from .descriptions import fitted_tensor, membership
+from .descriptions import at_equal_depth, membership
 from tensorclust_nb.results.statistics.sampling import (
     mean_seen,
     ratio,
@@ -57,7 +57,7 @@ def _leverage(result: Result, mode: int) -> Array:
 def residuals(result: Result, X: Any, mode: int | str | None = None) -> pd.DataFrame:
     """Return each item's residual and leverage, and say which are unusually high."""
     mode = result.pick_mode(mode)
-    tensor = on_one_scale(result, fitted_tensor(result, X), mode).tensor
+    tensor = on_one_scale(result, at_equal_depth(result, X, mode), mode).tensor
     labels, index = result.labels(mode), np.arange(tensor.shape[mode])
     cells = sample_cells(tensor, sample_items(tensor, _MOST_CELLS, {mode: index}))
     table = pd.DataFrame(
