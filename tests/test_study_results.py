@@ -133,6 +133,13 @@ def test_a_large_block_of_noise_does_not_speak_for_the_variance():
     assert fitted.explained_variance_ == pytest.approx(share / 2, abs=0.05)
 
 
+def test_gaps_that_the_clusters_share_evenly_are_no_confounder():
+    cells = np.random.default_rng(0).normal(9 * (np.arange(40) % 2), size=(8, 40)).T
+    gappy = cells[::-1].copy()
+    gappy[:6, 5:] = np.nan
+    assert not tc.cluster({"a": cells, "b": gappy}, n_clusters=2).warnings_
+
+
 def test_a_cluster_that_lacks_a_block_is_warned_of_and_reported(tmp_path):
     blocks = X | {"labs": WHOLE["labs"][TRUTH > 0]}
     with pytest.warns(tc.TensorClustWarning, match="which items have block 'labs'"):

@@ -318,8 +318,13 @@ def useful_options(path: Path) -> set[str] | None:
 
 def table_columns(path: Path, **options: Any) -> list[str]:
     """Return the headings of a table, read with these options."""
+    given = _Options(**options)
     with _reading(file := _existing(path)):
-        return [column.name for column in _table(file, _Options(**options)).columns]
+        if _kind(file, given) in _WORKBOOKS:
+            tables = [*_sheets(file, given.sheet, given.header).values()]
+        else:
+            tables = [_table(file, given)]
+    return [column.name for column in tables[0].columns]
 
 # %% ../../nbs/api/io/read.ipynb #51b9c3fc
 def read_tensor(

@@ -57,7 +57,7 @@ def fitted_blocks(placer: Placer, weights: Mapping[str, float]) -> list[FittedBl
 # %% ../../nbs/api/results/blocks.ipynb #0bfdc028
 def block_result(result: Result, block: FittedBlock) -> Result:
     """Return the record of a fit as it bears on one of its blocks."""
-    layout, done = block.layout, result.preprocessing
+    layout = block.layout
     adjustments = [
         replace(
             step, effects=step.effects[:, layout.columns].reshape(-1, *layout.shape)
@@ -72,7 +72,7 @@ def block_result(result: Result, block: FittedBlock) -> Result:
         mode_names=distinct_names([result.mode_names[0], *layout.mode_names]),
         item_names=[result.item_names[0], *layout.item_names],
         adjustments=adjustments,
-        preprocessing=replace(done, steps=[s for s in done.steps if s.mode == 0]),
+        preprocessing=None,
         representations={0: block.representations},
         metric={0: block.metric},
         factors={},

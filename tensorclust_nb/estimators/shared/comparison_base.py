@@ -108,12 +108,10 @@ class ComparisonEstimator(PartitionEstimator):
         if not self.converged_:
             yield f"The fit had not converged at max_iter={self.max_iter}. Raise it."
         for mode, asked in counts.items():
-            name, found = self.mode_names_[mode], self.n_clusters_[mode]
+            name, found = self.mode_names_[mode], self.n_clusters_[mode] or 0
             has_limit = is_selector(asked) and self.max_clusters < self.shape_[mode]
             asked, limit = found if is_selector(asked) else asked, self.max_clusters
-            yield from count_cautions(
-                name, found or 0, asked, limit if has_limit else None
-            )
+            yield from count_cautions(name, found, asked, limit if has_limit else None)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -70,7 +70,12 @@ def _repeats_gaps(labels: Array, tensor: Tensor, mode: int) -> bool:
         squares[:, sizes > 1].round(9).argmin(axis=1) if sizes.max() > 1 else labels
     )
     patterns = pd.factorize(np.array([row.tobytes() for row in gaps > 0], object))[0]
-    return repeats(labels, nearest, either_way=False) or repeats(labels, patterns)
+    # Where clusters have the same gaps, every item is nearest to another than its own.
+    is_own = (
+        sizes.max() < 2 or members[:, sizes > 1][range(len(gaps)), nearest].mean() > 0.5
+    )
+    is_told = bool(is_own) and repeats(labels, nearest, either_way=False)
+    return is_told or repeats(labels, patterns)
 
 # %% ../../../nbs/api/results/statistics/confounding.ipynb #cf451f3b
 _GAPS = (
