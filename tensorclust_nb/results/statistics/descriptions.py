@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['recorded_tensor', 'adjusted_tensor', 'fitted_tensor', 'membership', 'sums_and_counts', 'block_means', 'mean_slices',
-           'contrasts', 'describe']
+           'contrasts', 'at_equal_depth', 'describe']
 
 # %% ../../../nbs/api/results/statistics/descriptions.ipynb #bc8a3168
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from ..records import BlockResult, Result
 from .sampling import ratio, slice_statistics
 from .scale import comparison_scale
 from .units import on_one_scale
-from ..tables import item_names
+from ..tables import item_names, labelled
 from ...tensor.input.convert import as_tensor
 from ...tensor.input.labelled import distinct_names, split_names
 from ...tensor.interface import Tensor
@@ -173,16 +173,22 @@ def contrasts(
     }
 
 # %% ../../../nbs/api/results/statistics/descriptions.ipynb #50f77863
+def at_equal_depth(result: Result, X: Any, mode: int) -> Tensor:
+    """Return the adjusted `X`, with counts divided by their size factors."""
+    tensor = adjusted_tensor(result, recorded := recorded_tensor(result, X))
+    longest = max(set(range(tensor.ndim)) - {mode}, key=tensor.shape.__getitem__)
+    scale = comparison_scale(result, recorded, tensor, mode, longest, None)
+    if scale.are_counts and scale.sizes is not None:
+        return tensor.standardised(mode, 0 * scale.sizes, scale.sizes)
+    return tensor
+
+
 def describe(
     result: Result, X: Any, mode: int | str | None = None, top: int = 3
 ) -> pd.DataFrame:
     """Return, for each cluster and each other mode, the items of highest contrast."""
-    recorded, mode = recorded_tensor(result, X), result.pick_mode(mode)
-    tensor, top, rows = adjusted_tensor(result, recorded), whole_number("top", top), []
-    longest = max(set(range(tensor.ndim)) - {mode}, key=tensor.shape.__getitem__)
-    scale = comparison_scale(result, recorded, tensor, mode, longest, None)
-    if scale.are_counts and scale.sizes is not None:
-        tensor = tensor.standardised(mode, 0 * scale.sizes, scale.sizes)
+    mode, top, rows = result.pick_mode(mode), whole_number("top", top), []
+    tensor = at_equal_depth(result, X, mode)
     scaled = on_one_scale(result, tensor, mode)
     for other in range(tensor.ndim):
         if other == mode or not result.members(mode):
@@ -197,7 +203,7 @@ def describe(
                 figures = [values[cluster, index] for values in scores.values()]
                 rows.append([cluster, result.mode_names[other], index, name, *figures])
     columns = ["cluster", "mode", "index", "name", "contrast", "mean", "elsewhere"]
-    table = pd.DataFrame(rows, columns=columns)
+    table = labelled(pd.DataFrame(rows, columns=columns), result, mode)
     if scaled.mode is not None:
         table.attrs["standardised"] = result.mode_names[scaled.mode]
     return table.sort_values("cluster", kind="stable", ignore_index=True)
