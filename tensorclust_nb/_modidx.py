@@ -2012,6 +2012,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                             'tensorclust_nb/partition/blocks.py'),
                                                  'tensorclust_nb.partition.blocks._views': ( 'api/partition/blocks.html#_views',
                                                                                              'tensorclust_nb/partition/blocks.py'),
+                                                 'tensorclust_nb.partition.blocks._without_donors': ( 'api/partition/blocks.html#_without_donors',
+                                                                                                      'tensorclust_nb/partition/blocks.py'),
                                                  'tensorclust_nb.partition.blocks.draw_blocks': ( 'api/partition/blocks.html#draw_blocks',
                                                                                                   'tensorclust_nb/partition/blocks.py')},
             'tensorclust_nb.partition.cautions': { 'tensorclust_nb.partition.cautions._is_settled': ( 'api/partition/cautions.html#_is_settled',

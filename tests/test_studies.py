@@ -73,6 +73,15 @@ def test_an_item_that_lacks_a_block_is_as_sure_as_the_others_allow():
     assert model.confidence_[0][:16].mean() < 0.8 < model.confidence_[0][16:].min()
 
 
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+def test_a_group_that_wholly_lacks_a_block_is_found():
+    rng, truth = np.random.default_rng(0), np.arange(90) % 3
+    shapes = (6, 8), (5, 9)
+    a, b = (rng.normal(size=(90, *s)) + rng.normal(size=(3, *s))[truth] for s in shapes)
+    b[truth == 2] = np.nan
+    assert same_partitions([tc.cluster({"a": a, "b": b}).labels_], [truth])
+
+
 def test_a_swapped_sample_is_named():
     study = blocks()
     study["twin"] = study["rna"] + np.random.default_rng(1).normal(size=(80, 6, 50))

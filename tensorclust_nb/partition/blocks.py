@@ -32,6 +32,7 @@ from tensorclust_nb.partition.sample import (
 from ..representations.decompose import View
 from ..representations.joined import JoinedSpace
 from ..representations.scores import Scores
+from ..representations.slices import evenly
 from ..representations.spread import OUTLYING
 from ..tensor.input.blocks import Layout
 from ..tensor.input.convert import as_tensor
@@ -41,6 +42,7 @@ from tensorclust_nb.thresholds import (
     DIMENSIONS,
     FEWEST,
     LANDMARKS,
+    REPLICATES,
     SEPARATION,
     TEMPERATURE,
 )
@@ -76,17 +78,29 @@ def _joined(
     return replace(space, noises=np.nanmedian(variances, 0) + 1e-300), rows, variances
 
 
+def _without_donors(rows: Array, is_whole: Array) -> Array:
+    """Tell which incomplete items have only incomplete ones as their nearest."""
+    lacking, others = np.flatnonzero(~is_whole), evenly(len(rows), LANDMARKS)
+    lacking, found = lacking[evenly(len(lacking), LANDMARKS)], np.zeros(len(rows), bool)
+    if len(lacking):
+        table = nan_euclidean_distances(rows[lacking], rows[others])
+        nearest = others[np.argsort(table, axis=1)[:, : REPLICATES + 1]]
+        found[lacking] = ~is_whole[nearest].any(axis=1)
+    return found & (found.sum() >= FEWEST)
+
+
 def _view(
-    name: str, items: Array, space: JoinedSpace, *observed: Array
+    name: str, items: Array, alone: Array, space: JoinedSpace, *observed: Array
 ) -> tuple[View, Array]:
     rows, variances = (part[items] for part in observed)
+    rows = np.where(alone[items, None] & np.isnan(rows), np.nanmean(rows, axis=0), rows)
     space = replace(space, donors=rows)
     rows, misfits = space.completed(rows, variances)
     return View(name, (space,), rows), misfits
 
 # %% ../../nbs/api/partition/blocks.ipynb #b36afb04
 def _views(
-    tensor: Tensor, plan: Plan, samples: Sequence[Sample], items: Array
+    tensor: Tensor, plan: Plan, samples: Sequence[Sample], items: Array, alone: Array
 ) -> tuple[list[View], Array, Array]:
     offers, best, merits = [], [], []
     for sample in samples:
@@ -102,7 +116,7 @@ def _views(
             np.eye(v.rows.shape[1]) * (merit / (v.rows.var(0).sum() + 1e-300)) ** 0.5
             for v, merit in zip(views, merits, strict=True)
         ]
-        joined.append(_view(name, items, *_joined(tensor, plan, views, maps))[0])
+        joined.append(_view(name, items, alone, *_joined(tensor, plan, views, maps))[0])
     return joined, *view_weights([view.rows for view in joined], [0] * len(joined))
 
 # %% ../../nbs/api/partition/blocks.ipynb #c081d9c2
@@ -135,8 +149,11 @@ def draw_blocks(tensor: Tensor, plan: Plan) -> Sample:
     is_wild = misfits > OUTLYING * usual
     fit_to_decide = is_sampled.any(axis=1) & ~(is_copy | is_wild).any(axis=1)
     is_whole = fit_to_decide & ~np.isnan(misfits[:, counted]).any(axis=1)
-    deciding = is_whole if 2 * is_whole.sum() > fit_to_decide.sum() else fit_to_decide
-    order = content_order(tensor, 0)
+    order, alone = content_order(tensor, 0), np.zeros(n, bool)
+    deciding, some = fit_to_decide, order[fit_to_decide[order]]
+    if 2 * is_whole.sum() > len(some):
+        alone[some] = _without_donors(rows[some], is_whole[some])
+        deciding = is_whole | alone
     items = independent(order[deciding[order]], search.designs.get(0))
     worst = np.nanmax(misfits[items] / space.noises, axis=1)
     items = items[
@@ -144,7 +161,7 @@ def draw_blocks(tensor: Tensor, plan: Plan) -> Sample:
     ]
     items = with_known(items, order, search.known.get(0), tensor.moments[0].counts > 0)
 
-    view, pooled = _view("blocks", items, space, rows, misfits)
+    view, pooled = _view("blocks", items, alone, space, rows, misfits)
     columns = np.argsort(~counted[space.owners], kind="stable")
     ranks = [m.shape[1] for m in maps]
     inflation = np.hstack([p.inflation[:r] for p, r in zip(parts, ranks, strict=True)])
@@ -161,7 +178,7 @@ def draw_blocks(tensor: Tensor, plan: Plan) -> Sample:
         any(part.is_saturated and part.rank for part in parts),
     )
     outliers = {k: v for sample in samples for k, v in sample.outliers.items()}
-    views = cache(lambda: _views(tensor, plan, samples, items))
+    views = cache(lambda: _views(tensor, plan, samples, items, alone))
     return Sample(items, scores, views, outliers=outliers)
 
 # %% ../../nbs/api/partition/blocks.ipynb #e34fe765
