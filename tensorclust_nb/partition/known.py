@@ -14,7 +14,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
 
 from ..clustering.diffusion import neighbour_links
-from ..clustering.distances import squared_distances
+from ..clustering.distances import squared_distances, unit_rows
 from ..clustering.geometry import angular
 from ..clustering.labels import group_means, indicator, renumber
 from ..contracts import Array, Selection
@@ -146,7 +146,11 @@ def seeded(evidence: Evidence, count: int, search: Search) -> Evidence:
     while start.max() + 1 < count and (start < 0).any():
         gaps = squared_distances(found.points, group_means(found.points, start))
         start[np.where(start < 0, gaps.min(axis=1), -1).argmax()] = start.max() + 1
-    labels = _seeded_kmeans(found.points, start, known)
+    points = found.points
+    if evidence.graph:  # Diffusion blurs classes that the views still part.
+        views = [w**0.5 * geometry(view.rows) for view, w, geometry in found.charts]
+        points = np.hstack([points, unit_rows(np.hstack(views))])
+    labels = _seeded_kmeans(points, start, known)
     candidates = [found.regrouped(count, seed, labels) for seed in search.seeds]
     graph = evidence.graph and replace(found, candidates=candidates, agreed=labels)
     return replace(evidence, labels=labels, graph=graph, other_grouping=None)
