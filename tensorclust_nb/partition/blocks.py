@@ -9,6 +9,7 @@ __all__ = ['draw_blocks', 'BlockEvidence']
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -29,6 +30,7 @@ from tensorclust_nb.partition.sample import (
     representative,
     with_known,
 )
+from ..representations.components import principal_axes
 from ..representations.decompose import View
 from ..representations.joined import JoinedSpace
 from ..representations.scores import Scores
@@ -99,24 +101,31 @@ def _view(
     return View(name, (space,), rows), misfits
 
 # %% ../../nbs/api/partition/blocks.ipynb #b36afb04
+_LEAST_SIZE = 1 / 4  # so that a large block cannot drown a small one
+
+
 def _views(
     tensor: Tensor, plan: Plan, samples: Sequence[Sample], items: Array, alone: Array
 ) -> tuple[list[View], Array, Array]:
     offers, best, merits = [], [], []
     for sample in samples:
         views, weights, _ = sample.views()
-        offers.append({v.name: v for v, w in zip(views, weights, strict=True) if w})
+        offers.append({view.name: view for view in views})
         best.append(views[weights.argmax()])
         merit = max(excess_clumping(best[-1].rows, range(3)).mean(), 0) + TEMPERATURE
         merits.append(merit * (1 if sample.scores.rank or merit > CLUMPED else _FAINT))
-    joined = []
+    sizes = np.array([len(layout.columns) for layout in plan.layouts])
+    joined, shares = [], merits * np.maximum(np.sqrt(sizes / sizes.max()), _LEAST_SIZE)
     for name in dict.fromkeys(name for offer in offers for name in offer):
         views = [offer.get(name, v) for offer, v in zip(offers, best, strict=True)]
         maps = [
-            np.eye(v.rows.shape[1]) * (merit / (v.rows.var(0).sum() + 1e-300)) ** 0.5
-            for v, merit in zip(views, merits, strict=True)
+            np.eye(v.rows.shape[1]) * (share / (v.rows.var(0).sum() + 1e-300)) ** 0.5
+            for v, share in zip(views, shares, strict=True)
         ]
-        joined.append(_view(name, items, alone, *_joined(tensor, plan, views, maps))[0])
+        view = _view(name, items, alone, *_joined(tensor, plan, views, maps))[0]
+        axes = principal_axes(view.rows - view.rows.mean(axis=0), DIMENSIONS)[1]
+        space: Any = view.spaces[0]
+        joined.append(View(name, (replace(space, axes=axes),), view.rows @ axes))
     return joined, *view_weights([view.rows for view in joined], [0] * len(joined))
 
 # %% ../../nbs/api/partition/blocks.ipynb #c081d9c2

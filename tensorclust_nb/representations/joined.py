@@ -27,6 +27,7 @@ class JoinedSpace:
     maps: tuple[Array, ...]
     noises: Array  # the typical variance of each block's residual
     donors: Array
+    axes: Array | None = None  # the principal ones, if only those are kept
     mode: int = 0
 
     @property
@@ -56,4 +57,5 @@ class JoinedSpace:
 
     def locate(self, tensor: Tensor) -> tuple[Array, Array]:
         """Return each item's coordinates, and its residual variance."""
-        return self.completed(*self.observed(tensor))
+        rows, variances = self.completed(*self.observed(tensor))
+        return rows if self.axes is None else rows @ self.axes, variances
