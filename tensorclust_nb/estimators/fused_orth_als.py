@@ -24,9 +24,11 @@ from .shared.settings import make_plan, progress_bar
 from ..graphs.builders import batched_knn
 from ..partition import cautions
 from ..partition.place import Placer
+from ..partition.plan import Plan
 from ..partition.published import fit_published
 from ..partition.refined import fit_refined
 from ..plugins.fused_lasso import fused_lasso_path
+from ..representations.padding import find_padding
 from tensorclust_nb.representations.preprocess import (
     preprocess,
 )
@@ -232,7 +234,7 @@ class FusedOrthALS(FusedAttributes):
             known = read_known(self, [moments.counts > 0 for moments in tensor.moments])
             classes = {mode: pair[0] for mode, pair in known.items()}
             plan = make_plan(self, counts, classes, self._seed(), report)
-            tensor = self._preprocess(tensor)
+            tensor = self._preprocess(tensor, plan)
             if self.algorithm == "published" and tensor.observed is not None:
                 raise ValueError(
                     'X has missing cells, which algorithm="published" cannot handle. '
@@ -321,13 +323,16 @@ class FusedOrthALS(FusedAttributes):
         tags.input_tags.allow_nan = self.algorithm == "refined"
         return tags
 
-    def _preprocess(self, tensor: Tensor) -> Tensor:
+    def _preprocess(self, tensor: Tensor, plan: Plan) -> Tensor:
         centre, scale = (
             [] if modes is None else resolve_modes(name, modes, self.mode_names_)
             for name, modes in [("center", self.center), ("scale", self.scale)]
         )
         blocks = [layout.columns for layout in self._layouts]
+        padding = None
+        if self.algorithm == "refined" and plan.search.is_automatic and not blocks:
+            padding = find_padding(tensor, plan.families[0][0])
         tensor, self.preprocessing_ = preprocess(
-            tensor, bool(self.log1p), centre, scale, blocks
+            tensor, bool(self.log1p), centre, scale, blocks, padding
         )
         return tensor

@@ -15,6 +15,9 @@ from ..contracts import Array, some_items
 from ..cp.model import CPFit, gram_of_others
 from .assign import Grouping, Outcome
 from .plan import Plan
+from ..representations.artefacts import Mask
+from ..representations.padding import Padding
+from ..representations.warping import Registration
 from ..thresholds import DISSOLVED, STABLE
 
 # %% ../../nbs/api/partition/cautions.ipynb #5f5b0add
@@ -153,7 +156,17 @@ def _is_settled(grouping: Grouping, alpha: float) -> bool:
     )
 
 
-def notes(grouping: Grouping, alpha: float) -> Iterator[str]:
+def _correction(step: Mask | Registration) -> str:
+    if isinstance(step, Registration):
+        return "Items were aligned by time warping, so that pace does not count."
+    rest = " The rest were scaled, so that dilution does not count."
+    return (
+        f"{step.cells.sum():,} cells of each item were left out: they are far louder "
+        f"than the rest, and show no groups.{rest * (step.reference is not None)}"
+    )
+
+
+def notes(grouping: Grouping, alpha: float, padding: Padding | None) -> Iterator[str]:
     """Yield sentences on how a mode's items were compared, and what else holds."""
     weights, evidence = representation_weights(grouping), grouping.evidence
     ways = [
@@ -162,6 +175,12 @@ def notes(grouping: Grouping, alpha: float) -> Iterator[str]:
         for name, weight in weights.items()
     ]
     yield f"Items were compared by {'; by '.join(ways)}."
+    if padding:
+        yield (
+            f"Runs of {padding.value:g} at the ends of mode {padding.mode} were taken "
+            'for padding, and treated as missing. representation="scaled" keeps them.'
+        )
+    yield from map(_correction, evidence.sample.corrections)
     if n_copies := evidence.sample.n_copies:
         yield f"{n_copies} item(s) are copies or replicates of others, and count once."
     if evidence.other_grouping and grouping.labels.max() > 0:

@@ -16,6 +16,7 @@ import numpy as np
 from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
+from .corrections import corrected
 from .neighbours import view_weights
 from .plan import Search
 from tensorclust_nb.partition.sample import (
@@ -37,6 +38,7 @@ from tensorclust_nb.representations.slices import (
     unit_slices,
 )
 from ..representations.spread import OUTLYING
+from ..representations.warping import Registration
 from ..representations.whiten import likelier_logs
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_map
@@ -110,6 +112,7 @@ class Sample:
     n_copies: int = 0
     outliers: dict[tuple[int, ...], float] = field(default_factory=dict)  # worst first
     known: Array | None = None  # a class for some of the items, and -1 for the rest
+    corrections: tuple[Any, ...] = ()  # that were made to the slices
 
 
 def draw_sample(
@@ -161,6 +164,20 @@ def draw_sample(
     )
     n_copies, items = len(items) - len(kept), items[kept]
     slices = [own[kept] if n_copies else own for own in slices]
+    corrections: tuple[Any, ...] = ()
+    if (
+        search.is_automatic
+        and len(family) == 1
+        and readers[0].cells is None
+        and not unit
+        and not is_sparse
+    ):
+        corrections, slices[0] = corrected(slices[0])
+    if corrections:
+        readers = [Reader(mode, corrections=corrections)]
+        names = applicable(slices[0], scaled(slices[0]))[0]
+        if any(isinstance(step, Registration) for step in corrections):  # No phases
+            names = [name for name in names if name != "spectrum"]
 
     def sides(name: str) -> Iterable[tuple[Reader, Any, Array]]:
         for reader, own in zip(readers, slices, strict=True):
@@ -215,4 +232,6 @@ def draw_sample(
         items, slices = items[~is_wild], [own[~is_wild] for own in slices]
         views.cache_clear()
         scores = leading_scores()
-    return Sample(items, scores, views, others, is_sparse, n_copies, outliers)
+    return Sample(
+        items, scores, views, others, is_sparse, n_copies, outliers, None, corrections
+    )

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..contracts import Array
+from .padding import Padding
 from ..tensor.interface import Tensor
 
 # %% ../../nbs/api/representations/preprocess.ipynb #268aeb34
@@ -49,9 +50,12 @@ class Preprocessing:
 
     log1p: bool
     steps: tuple[SliceStep, ...]
+    padding: Padding | None = None
 
     def apply(self, tensor: Tensor, new_mode: int) -> Tensor:
         """Treat new slices of `new_mode` as the fitted data was treated."""
+        if self.padding and self.padding.mode != new_mode:
+            tensor = self.padding.removed(tensor)
         tensor = _logged(tensor) if self.log1p else tensor
         for step in self.steps:
             if step.mode == new_mode:
@@ -73,11 +77,13 @@ def preprocess(
     centre: Sequence[int],
     scale: Sequence[int],
     blocks: Sequence[Array] = (),
+    padding: Padding | None = None,
 ) -> tuple[Tensor, Preprocessing]:
     """Return the treated tensor, and the record of its treatment.
 
     The `blocks` of a matrix's columns each get a root mean square of one.
     """
+    tensor = padding.removed(tensor) if padding else tensor
     tensor, steps = _logged(tensor) if log1p else tensor, []
     for mode in [*(k for k in centre if k not in scale), *scale]:
         steps.append(step := SliceStep.fit(tensor, mode, mode in centre, mode in scale))
@@ -90,4 +96,4 @@ def preprocess(
             ) ** 0.5 or 1
         steps.append(SliceStep(1, False, True, 0 * scales, scales))
         tensor = tensor.standardised(1, 0 * scales, scales)
-    return tensor, Preprocessing(log1p, tuple(steps))
+    return tensor, Preprocessing(log1p, tuple(steps), padding)

@@ -119,7 +119,8 @@ def _scores(
     edges = noises * noise_edge(by_cell.max() * uneven, by_item.max())
     most = min(int(min(n, p) / 2), DIMENSIONS)
     stand_out = strengths > edges[1:]
-    if p > SUBSAMPLE * n:  # Here the least error in an item's variance is a component.
+    # In wide slices, or rescaled ones, an error in an item's variance is a component.
+    if p > SUBSAMPLE * n or reader.corrections:
         stand_out &= np.square(scores**2 / energies).sum(axis=0) < 1 / 2
     rank = int(np.append(stand_out[:most], False).argmin())
     if space.factors:

@@ -8,6 +8,7 @@ __all__ = ['unit_slices', 'Reader', 'evenly', 'few_slices', 'deciding_items']
 # %% ../../nbs/api/representations/slices.ipynb #96a39b91
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,11 +28,12 @@ def unit_slices(slices: Array) -> Array:
 
 @dataclass(frozen=True)
 class Reader:
-    """The mode that is read, whether each slice is scaled, and the cells kept."""
+    """The mode that is read, the cells kept, and what is done to each slice."""
 
     mode: int
     unit: bool = False
     cells: Array | None = None
+    corrections: tuple[Any, ...] = ()  # functions of slices, applied in turn
 
     def read(self, tensor: Tensor, items: Array) -> Array:
         """Return the slices of some items, with NaN where a cell is missing."""
@@ -47,6 +49,8 @@ class Reader:
         if self.cells is not None:
             slices = slices.reshape(len(items), -1)[:, self.cells]
         slices = np.ascontiguousarray(slices[np.argsort(np.argsort(items))])
+        for correction in self.corrections:
+            slices = correction(slices)
         return unit_slices(slices) if self.unit else slices
 
     def batches(self, tensor: Tensor) -> Iterator[Array]:

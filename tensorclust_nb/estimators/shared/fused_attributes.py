@@ -20,13 +20,16 @@ from ...partition.assign import Grouping, Outcome
 from ...partition.blocks import BlockEvidence
 from ...partition.place import OutlierLimits, Placer, ViewMap
 from ...partition.plan import Plan
+from ...representations.artefacts import Mask
 from ...representations.builtin import Cellwise, PluginTransform, Serieswise
 from ...representations.decompose import Components
 from ...representations.impute import Factors
 from ...representations.joined import JoinedSpace
+from ...representations.padding import Padding
 from ...representations.preprocess import Preprocessing, SliceStep
 from ...representations.slices import Reader
 from ...representations.spread import Spread
+from ...representations.warping import Registration
 from ...representations.whiten import Logs, Whitening
 from tensorclust_nb.results.saving.schema import (
     array,
@@ -46,6 +49,7 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
     hierarchies_: list[Hierarchy | None]
     confidence_: list[Array | None]
     notes_: list[Any]
+    preprocessing_: Preprocessing
     _layouts: list[Layout]
     _schema: ClassVar = {
         "rank_": length("rank"),
@@ -94,6 +98,9 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
         "foreign": PluginTransform,
         "spread": Spread,
         "reader": Reader,
+        "padding": Padding,
+        "mask": Mask,
+        "registration": Registration,
         "logs": Logs,
         "whitening": Whitening,
         "fence": OutlierLimits,
@@ -133,6 +140,7 @@ class FusedAttributes(_Declared):
         chart = grouping.placer.charts[0]
         reader = getattr(chart.spaces[0], "reader", Reader(0))
         is_angular = reader.unit or chart.geometry.metric == "cosine"
+        padding = self.preprocessing_.padding
         entries = {
             "mode_labels_": grouping.labels,
             "embeddings_": grouping.points,
@@ -144,7 +152,7 @@ class FusedAttributes(_Declared):
             "count_support_": grouping.support,
             "group_p_values_": grouping.evidence.p_value,
             "representations_": cautions.representation_weights(grouping),
-            "notes_": list(cautions.notes(grouping, plan.search.alpha)),
+            "notes_": [*cautions.notes(grouping, plan.search.alpha, padding)],
         }
         for mode in grouping.placer.modes:
             self.selections_[f"count_{mode}"] = grouping.selection

@@ -1,0 +1,132 @@
+"""Warped time, padding and loud artefacts, which the default fit corrects by itself."""
+
+import numpy as np
+import pytest
+import signals
+from helpers import same_partitions
+from signals import LOUD, PADDED, WARPED, bump, is_right
+from sklearn.metrics import adjusted_rand_score
+
+import tensorclust_nb as tc
+from tensorclust_nb.partition.corrections import corrected
+from tensorclust_nb.representations.series import resampled
+from tensorclust_nb.representations.warping import warp
+
+pytestmark = pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+SAYS = {
+    signals.warped_peaks: "aligned by time warping",
+    signals.padded_at_the_end: "taken for padding",
+    signals.scatter: "far louder than the rest",
+}
+TIME = np.linspace(0, 1, 80)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("make", WARPED + PADDED + LOUD)
+def test_signals_need_no_preparation(make, count):
+    assert is_right(*make(np.random.default_rng(1), count))
+
+
+@pytest.mark.parametrize("make", SAYS)
+def test_a_correction_is_told_saved_and_applied_to_new_items(make, tmp_path):
+    X, truth = make(np.random.default_rng(0), 3)
+    model = tc.cluster(X[9:], modes=0)
+    model.save(tmp_path / "model")
+    loaded = tc.load(tmp_path / "model")
+    assert SAYS[make] in " ".join(str(loaded).split())
+    assert np.array_equal(loaded.predict(X), model.predict(X))
+    assert np.array_equal(loaded.predict(X[:1]), model.predict(X)[:1])
+    assert same_partitions([loaded.predict(X)], [truth])
+
+
+@pytest.mark.parametrize("make", SAYS)
+def test_order_units_and_transposition_change_nothing(make):
+    rng = np.random.default_rng(2)
+    X, _ = make(rng, 3)
+    order = rng.permutation(len(X))
+    first = tc.cluster(X, modes=0, n_clusters=4).labels_
+    other = tc.cluster(1e-6 * X[order].transpose(2, 1, 0), modes=2, n_clusters=4)
+    assert same_partitions([other.labels_], [first[order]])
+
+
+@pytest.mark.parametrize("make", SAYS)
+def test_a_named_representation_gets_the_cells_as_they_are(make):
+    X, _ = make(np.random.default_rng(0), 3)
+    model = tc.cluster(X, modes=0, representation="scaled")
+    assert SAYS[make] not in " ".join(model.notes_[0])
+
+
+def test_warping_costs_what_tslearn_says():
+    dtw = pytest.importorskip("tslearn.metrics").dtw
+    rng = np.random.default_rng(0)
+    series, template = rng.normal(size=(5, 17, 3)), rng.normal(size=(23, 3))
+    costs, matches = warp(series, template, 0.0)
+    assert np.allclose(costs, [dtw(one, template) ** 2 for one in series])
+    assert (np.diff(matches) >= 0).all()
+
+
+def test_resampling_averages_the_observed_span():
+    X = np.random.default_rng(0).normal(size=(4, 2, 30))
+    X[..., :2] = X[..., 26:] = X[0, 1] = np.nan
+    means = X[..., 2:26].reshape(4, 2, 8, 3).mean(axis=3)
+    assert np.allclose(resampled(X, 2, 8), means.transpose(0, 2, 1), equal_nan=True)
+
+
+def _is_recorded(rng):
+    return np.arange(20) < rng.integers(8, 21, (60, 1, 1))
+
+
+REAL_ZEROS = {
+    "counts": lambda rng: rng.poisson(2, (60, 4, 20)) * _is_recorded(rng),
+    "binary": lambda rng: np.ones((60, 4, 20)) * _is_recorded(rng),
+    "blocks": lambda rng: (
+        rng.normal(5, 1, (60, 4, 20))
+        * (np.arange(20) < rng.choice([8, 14, 20], (60, 1, 1)))
+    ),
+    "fading": lambda rng: (
+        (rng.uniform(8, 19, (60, 1, 1)) - np.arange(20)).clip(0)
+        * rng.lognormal(0, 0.1, (60, 4, 20))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REAL_ZEROS)
+def test_real_zeros_are_not_padding(name):
+    X = REAL_ZEROS[name](np.random.default_rng(0))
+    assert tc.cluster(X, modes=0).preprocessing_.padding is None
+
+
+def _peaks(rng, places, heights=1):
+    peaks = heights * bump(TIME, places, 0.05)
+    return peaks[:, None] + 0.02 * rng.normal(size=(len(peaks), 1, 80))
+
+
+def _loud_groups(rng):
+    X = signals.noisy_band(rng, 1)[0]
+    X[..., 100:115] = rng.normal(rng.choice([100, 300], (60, 1, 1)), 30, (60, 6, 15))
+    return X
+
+
+NO_NUISANCE = {
+    "groups that keep time": lambda rng: _peaks(
+        rng, np.c_[0.2 + 0.1 * (np.arange(90) % 7)]
+    ),
+    "random walks": lambda rng: rng.normal(size=(90, 1, 80)).cumsum(axis=2),
+    "rhythms": lambda rng: np.sin(30 * TIME + rng.uniform(0, 7, (90, 1, 1))),
+    "a lone peak": lambda rng: 1 + _peaks(rng, 0.5, rng.lognormal(3, 0.3, (90, 1))),
+    "groups in the loud band": _loud_groups,
+}
+
+
+@pytest.mark.parametrize("name", NO_NUISANCE)
+def test_signal_is_not_corrected_away(name):
+    assert corrected(NO_NUISANCE[name](np.random.default_rng(0)))[0] == ()
+
+
+@pytest.mark.parametrize("jitter", [0.02, 0.03, 0.05])
+def test_groups_that_differ_in_timing_survive(jitter):
+    rng, truth = np.random.default_rng(0), np.arange(90) % 2
+    X = _peaks(rng, np.c_[rng.normal(0.3 + 0.4 * truth, jitter)])
+    assert (
+        adjusted_rand_score(truth, tc.cluster(X, modes=0, n_clusters=2).labels_) > 0.9
+    )
