@@ -13,9 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from ..clustering.dead_slices import deciding_items
 from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
+from ..cp.noise import NoiseScale
 from .corrections import corrected
 from .neighbours import view_weights
 from .plan import Search
@@ -32,7 +34,6 @@ from ..representations.decompose import View, decompose, model_view
 from ..representations.scores import Scores, model_scores, noise_scores
 from tensorclust_nb.representations.slices import (
     Reader,
-    deciding_items,
     evenly,
     few_slices,
     unit_slices,
@@ -40,10 +41,12 @@ from tensorclust_nb.representations.slices import (
 from ..representations.spread import OUTLYING
 from ..representations.warping import Registration
 from ..representations.whiten import likelier_logs
+from ..tensor.algebra import cp_to_array
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
     CELLS,
+    DIMENSIONS,
     FACTORS,
     LANDMARKS,
     SPARSE,
@@ -52,12 +55,30 @@ from tensorclust_nb.thresholds import (
 )
 
 # %% ../../nbs/api/partition/coordinates.ipynb #fb5af2a5
+_PRECISION = 1e-8  # Beside a larger offset, rounding decides the model's small part.
+
+
 def _taken(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> Tensor:
     whole = tensor if tensor.observed is None else tensor.filled(fit.scaled())
     return whole.take([items if k == mode else None for k in range(tensor.ndim)])
 
 
+def _grows_with_signal(tensor: Tensor, fit: CPFit) -> bool:
+    """Tell whether the noise is wider where the model is high, as that of counts is."""
+    side = max(int(SUBSAMPLE ** (2 / tensor.ndim)), 2)
+    orders = (np.argsort(moments.squares) for moments in tensor.moments)
+    some = [np.sort(order[evenly(len(order), side)]) for order in orders]
+    fitted = cp_to_array([f[own] for f, own in zip(fit.scaled(), some, strict=True)])
+    if ((cells := tensor.cells(some)) == 0).mean() > SPARSE:
+        return False  # Rare events are seen best through the model.
+    squares = np.square(cells - fitted).ravel()[np.argsort(fitted, None)]
+    low, *_, high = np.array_split(squares[squares == squares], 4)
+    return len(high) > DIMENSIONS and high.mean() > UNLIKE * low.mean()
+
+
 def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> bool:
+    if NoiseScale.of(tensor).variation < _PRECISION * tensor.squared_norm:
+        return False
     freedom = fit.rank * (sum(tensor.shape) - tensor.shape[mode])
     is_thin = (
         freedom > tensor.size / tensor.shape[mode]
@@ -67,6 +88,8 @@ def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> 
         return False
     focus = np.prod([np.square(f * f).sum(axis=0) for f in fit.factors], axis=0)
     if (focus > 1 / min(20, tensor.size / 100)).any():
+        return False
+    if _grows_with_signal(tensor, fit):
         return False
     for some in (
         np.sort(items[evenly(len(items), n)]) for n in {64, max(len(items), 64)}

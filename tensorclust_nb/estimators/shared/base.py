@@ -28,6 +28,7 @@ from tensorclust_nb.contracts import (
     whole_number,
 )
 from .presenting import Presentable
+from ...msc.background import large_offset, shifted
 from ...partition.cautions import undetected
 from ...partition.plan import Search
 from ...partition.refined import group_p_values
@@ -226,12 +227,16 @@ class _Reviewed(TensorEstimator):
 
     def _review(self) -> None:
         tensor = self.__dict__.pop("_under_review", None)
+        if tensor is not None:
+            self._store_variances(tensor)
         if tensor is not None and (self.covariates_ or tensor.n_observed < tensor.size):
             for message in confounding(self._result(), tensor):
                 caution(message)
         if tensor is not None and (modes := self._untested_modes()):
             for adjustment in self.adjustments_:
                 tensor = adjustment.apply(tensor)
+            if offset := large_offset(tensor):
+                tensor = shifted(tensor, offset)
             with thread_limit(getattr(self, "n_jobs", None)):
                 p_values = group_p_values(tensor, modes, self._designs())
             for mode, p_value in zip(modes, p_values, strict=True):
@@ -263,6 +268,7 @@ class PartitionEstimator(ClusterMixin, _Reviewed):
         "mode_labels_": by_mode(optional(labels)),
         "modes_": mode_list,
         "group_p_values_": by_mode(optional(float)),
+        "group_explained_variance_": optional(by_mode(optional(float))),
         "adjustments_": list_of(record(Adjustment, mode=int, effects=array())),
     }
     _records: ClassVar = {"adjustment": Adjustment}

@@ -118,13 +118,12 @@ class FusedAttributes(_Declared):
     """The attributes of `FusedOrthALS`, filled from a fit's outcome."""
 
     def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
-        fit, total = outcome.fit, tensor.squared_norm
+        fit = outcome.fit
         self.weights_, self.factors_ = fit.weights, fit.factors
         self.replicability_ = outcome.replicability
         self.rank_, self.lam_ = fit.rank, float(outcome.lam.value)
         self.converged_, self.n_iter_ = bool(fit.converged), fit.n_iter
         self.rss_ = fit.rss
-        self.explained_variance_ = 1 - fit.rss / total if total else 1.0
         self.observed_items_ = [moments.counts > 0 for moments in tensor.moments]
         for name in _BY_MODE:
             setattr(self, name, [None] * tensor.ndim)

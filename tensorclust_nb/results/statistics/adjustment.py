@@ -181,6 +181,7 @@ class Adjustment:
     design: Array
     effects: Array
     shift: float | None  # None where effects add
+    groups: Array | None = None  # further columns, whose effects are kept
 
     @classmethod
     def fit(
@@ -199,14 +200,16 @@ class Adjustment:
         is_logged = log1p and tensor.moments[0].minima.min() >= 0
         shift = 1.0 if is_logged else _best_shift(tensor, mode, design)
         logs = _logs(tensor, mode, shift)
-        groups = _plain_groups(logs, mode, design) * _RIDGE**0.25
+        groups = (
+            _plain_groups(logs, mode, design) / 10
+        )  # The ridge then favours batches.
         effects = _effects(logs, mode, np.hstack([design, groups]))[: design.shape[1]]
         # An item that has an effect to itself leaves nothing to compare.
         leverages = np.einsum("ij,ji->i", design, np.linalg.pinv(design)) + 1 / len(
             design
         )
         design[leverages > 1 - _RIDGE] = np.nan
-        return cls(mode, levels, centre, spread, design, effects, shift)
+        return cls(mode, levels, centre, spread, design, effects, shift, groups)
 
     def apply(self, tensor: Tensor) -> Tensor:
         """Take the effects out of the data that they were estimated on."""
@@ -221,7 +224,9 @@ class Adjustment:
             raise ValueError(f"The fit was adjusted by ratios, but X holds {lowest:g}.")
         if new_mode != self.mode:
             logs = _logs(tensor, self.mode, self.shift)
-            fresh = _effects(logs, self.mode, self.design)
+            kept = [] if self.groups is None else [self.groups]
+            fresh = _effects(logs, self.mode, np.hstack([self.design, *kept]))
+            fresh = fresh[: len(self.effects)]
             return replace(self, effects=fresh).apply(tensor)
         if absent := [name for name in self.levels if name not in covariates]:
             raise ValueError(

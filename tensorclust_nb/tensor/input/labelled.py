@@ -54,7 +54,8 @@ def _from_pandas(X: Any) -> tuple[Any, list[str], list[Array | None]]:
     if text := [name for name, dtype in kinds.items() if dtype.kind not in "biuf"]:
         raise ValueError(
             f"X must hold real numbers, but column {text[0]!r} does not. Move the "
-            f"columns that name items into the index, with X.set_index({text[:8]})."
+            f"columns that name items into the index, with X.set_index({text[:8]}). "
+            'tc.read_tensor(X) reads text such as "<0.5" as values.'
         )
     if X.ndim == 2 and X.shape[1] == 1 < X.index.nlevels and not any(X.columns.names):
         X = X.iloc[:, 0]
@@ -141,7 +142,7 @@ def split_names(X: Any) -> tuple[Any, list[str] | None, list[Array | None] | Non
     if isinstance(X, pd.Series | pd.DataFrame):
         return _from_pandas(X)
     xarray = sys.modules.get("xarray")
-    if isinstance(X, dict) or (xarray is not None and isinstance(X, xarray.Dataset)):
+    if type(X) is dict or (xarray is not None and isinstance(X, xarray.Dataset)):
         raise ValueError(
             f"X has several blocks, {list(X)}, which only the default method fits. "
             "Pass one of them, or stack a Dataset with X.to_dataarray()."
