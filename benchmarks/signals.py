@@ -8,7 +8,7 @@ import warnings
 from time import process_time
 
 import numpy as np
-from common import command_line, table
+from common import command_line, header, row, table
 from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
@@ -199,7 +199,8 @@ def mixed(seeds=range(100, 160)):
 def peers(steps=100):
     """Print ARI given the count, and CPU seconds, beside tslearn on the recordings.
 
-    tslearn gets standardised channels of at most `steps` steps, and one start.
+    tslearn gets standardised channels of at most `steps` steps,
+    one start and five rounds.
     """
     from labelled import labelled
     from tslearn.clustering import KShape, TimeSeriesKMeans
@@ -211,22 +212,27 @@ def peers(steps=100):
     def measured(data):
         series = resampled(data.X, 2, min(data.X.shape[2], steps))
         series = (series - series.mean(axis=(0, 1))) / series.std(axis=(0, 1))
-        same = {"n_clusters": data.count, "max_iter": 10, "random_state": 0}
+        same = {"n_clusters": data.count, "max_iter": 5, "random_state": 0}
         ours = tc.FusedOrthALS(n_clusters=data.count, modes=0, n_jobs=1)
-        dtw = TimeSeriesKMeans(metric="dtw", max_iter_barycenter=5, **same)
+        dtw = TimeSeriesKMeans(metric="dtw", max_iter_barycenter=2, **same)
         others = TimeSeriesKMeans(**same), KShape(**same), dtw
         return [
             timed(data, ours.fit_predict, data.X),
             *(timed(data, other.fit_predict, series) for other in others),
         ]
 
+    def show(name, pairs):
+        row(name, *(f"{ari:.2f} ({seconds:.1f} s)" for ari, seconds in pairs))
+
     warnings.simplefilter("ignore")
     sets = [d for d in labelled() if d.name.startswith(("uea_", "basic_", "watch_"))]
     measured(min(sets, key=lambda data: len(data.X)))  # compiles the kernels
-    found = {data.name: measured(data) for data in sets}
-    found["mean"] = np.mean([*found.values()], axis=0)
-    rows = ([k, *(f"{a:.2f} ({t:.1f} s)" for a, t in v)] for k, v in found.items())
-    table(["Recording", "Default", "k-means", "k-Shape", "DTW k-means"], rows)
+    header("Recording", "Default", "k-means", "k-Shape", "DTW k-means")
+    found = []
+    for data in sets:
+        found.append(measured(data))
+        show(data.name, found[-1])
+    show("mean", np.mean(found, axis=0))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import signals
 from helpers import same_partitions
+from matplotlib.figure import Figure
 from signals import LOUD, PADDED, WARPED, bump, is_right
 from sklearn.metrics import adjusted_rand_score
 
@@ -130,3 +131,30 @@ def test_groups_that_differ_in_timing_survive(jitter):
     assert (
         adjusted_rand_score(truth, tc.cluster(X, modes=0, n_clusters=2).labels_) > 0.9
     )
+
+
+@pytest.mark.parametrize("representation", ["auto", "warped"])
+def test_plots_show_the_aligned_average(representation):
+    X, truth = signals.warped_peaks(np.random.default_rng(0), 3)
+    model = tc.cluster(X[:, :1], modes=0, n_clusters=3, representation=representation)
+    assert same_partitions([model.labels_], [truth])
+    assert np.abs(X[truth == 0, 0].mean(axis=0)).max() < 0.5
+    for ax in (
+        tc.plots.profiles(model, X[:, :1], ax=Figure().subplots()),
+        tc.plots.trajectories(model, X[:, :1], ax=Figure().subplots())[0],
+    ):
+        assert "aligned" in ax.get_ylabel()
+        assert np.abs(ax.lines[0].get_ydata()).max() == pytest.approx(1, abs=0.15)
+
+
+def test_plots_leave_out_padding():
+    X, _ = signals.padded_at_the_end(np.random.default_rng(0), 3)
+    ax = tc.plots.profiles(tc.cluster(X, modes=0), X, along=2, ax=Figure().subplots())
+    assert np.allclose(ax.lines[0].get_ydata(), 10, atol=1)
+
+
+@pytest.mark.parametrize("shape", [(2, 3, 4), (5, 1), (7, 2, 2, 30)])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_any_slices_can_be_warped(shape, spread):
+    X = np.random.default_rng(0).normal(1, spread, shape)
+    assert len(tc.cluster(X, modes=0, representation="warped").labels_) == len(X)

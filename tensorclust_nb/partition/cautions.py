@@ -140,6 +140,7 @@ _PLAIN_WORDS = {
     "log_ratio": "the logs of their proportions, so that totals do not count",
     "spectrum": "their spectra, so that shifts in time do not count",
     "smooth": "smooth curves through their observed points",
+    "warped": "their shapes after time warping, so that pace does not count",
 }
 
 

@@ -17,7 +17,7 @@ from ..representations.artefacts import Mask, find_mask
 from ..representations.builtin import ordered_axis, scaled
 from ..representations.components import principal_axes
 from ..representations.slices import evenly, few_slices
-from ..representations.warping import Registration, find_registration
+from ..representations.warping import Registration, register
 from ..thresholds import FACTORS, FEWEST, SUBSAMPLE
 
 # %% ../../nbs/api/partition/corrections.ipynb #6608aede
@@ -44,8 +44,8 @@ def _mask(slices: Array, axis: int) -> Mask | None:
 
 
 def _registration(slices: Array, axis: int) -> Registration | None:
-    found = find_registration(slices, axis)
-    return found if found and all(map(_is_cloud, found.timings(slices))) else None
+    found, is_needed = register(slices, axis)
+    return found if is_needed and all(map(_is_cloud, found.timings(slices))) else None
 
 # %% ../../nbs/api/partition/corrections.ipynb #53d20a3d
 def corrected(slices: Array) -> tuple[tuple[Mask | Registration, ...], Array]:

@@ -25,6 +25,7 @@ from tensorclust_nb.plots.common import (
 from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics import descriptions
 from tensorclust_nb.results.statistics.descriptions import (
+    aligned,
     fitted_tensor,
     membership,
     sums_and_counts,
@@ -191,7 +192,8 @@ def profiles(
     result = result_of(model)
     mode = result.pick_mode(mode)
     along = _other_mode(result, mode, "along", along)
-    scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
+    tensor = aligned(result, fitted_tensor(result, X), mode)
+    scaled = on_one_scale(result, tensor, mode, scale)
     curves, ax = _profiles(result, scaled.tensor, mode, along), axes(ax, (8, 4))
     places = _continuous(result, scaled, mode, along)
     order = ordering(result, along)
@@ -205,7 +207,7 @@ def profiles(
         label_items(ax, "x", result, order, dividers="0.85")
     else:
         ax.set_xlabel(plain(result.mode_names[along]))
-    ax.set_ylabel(scaled.label("mean"))
+    ax.set_ylabel(scaled.label("aligned mean" if mode in result.warped else "mean"))
     of_mode = (
         "" if isinstance(result, BlockResult) else f" of {result.mode_names[mode]}"
     )
@@ -247,7 +249,8 @@ def mean_slices(
     """
     result = result_of(model)
     mode = result.pick_mode(mode)
-    scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
+    tensor = aligned(result, fitted_tensor(result, X), mode)
+    scaled = on_one_scale(result, tensor, mode, scale)
     means = descriptions.mean_slices(result, scaled.tensor, mode)[:_MOST_SLICES]
     if means.ndim == 3 and scaled.mode == max({0, 1, 2} - {mode}):
         means = means.transpose(..., means.dims[1])  # Rows have room for names.
@@ -266,7 +269,7 @@ def mean_slices(
         blank[y : y + height, x : x + width] = 0
         title = f"{result.noun} {k}"
         ax.text(x + width / 2, y, title, ha="center", va="bottom", fontsize=9)
-    image(ax, sheet, scaled.label("mean"))
+    image(ax, sheet, scaled.label("aligned mean" if mode in result.warped else "mean"))
     # White between the tiles, so that grey still means a missing cell.
     white = np.dstack([np.ones((*blank.shape, 3)), blank])
     extent = (0, sheet.shape[1], sheet.shape[0], 0)

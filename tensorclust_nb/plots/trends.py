@@ -6,6 +6,7 @@
 __all__ = ['trajectories']
 
 # %% ../../nbs/api/plots/trends.ipynb #4c18e207
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from ..contracts import Array
 from .common import axes, colours, legend, plain
 from ..results.covariates import as_numbers
 from ..results.records import BlockResult, Model, Result, result_of
+from ..results.statistics.descriptions import aligned
 from ..results.statistics.features import Layout, describable
 from ..results.statistics.markers import marker_table
 from ..results.statistics.order import coordinates
@@ -36,7 +38,7 @@ from tensorclust_nb.results.statistics.sampling import (
     slice_statistics,
     thinned,
 )
-from ..results.statistics.units import log_shifts
+from ..results.statistics.units import log_shifts, on_one_scale
 from ..results.summary import rounded
 from ..results.tables import find_items, item_names, list_items
 
@@ -271,6 +273,11 @@ def trajectories(
     """
     result = result_of(model)
     layout = Layout.of(result, X, mode := result.pick_mode(mode), along)
+    if mode in result.warped:  # The plain mean of warped series is a blur.
+        tensor = aligned(result, layout.adjusted, mode)
+        layout = replace(
+            layout, adjusted=tensor, scaled=on_one_scale(result, tensor, mode)
+        )
     order, axis = layout.along, None
     if order is None:
         rest = set(range(len(result.shape))) - {mode}
@@ -303,7 +310,8 @@ def trajectories(
         panel.set_title(
             "\nin ".join(plain(name, 30) for name in names) or "mean", fontsize=9.5
         )
-        panel.set_ylabel(label, fontsize=8)
+        label = "aligned\n" * (mode in result.warped) + label
+        panel.set_ylabel(label.strip(), fontsize=8)
     corner = max(panels, key=lambda p: (p.get_position().x1, p.get_position().y1))
     legend(corner, result, list(members))
     return np.array(panels, dtype=object)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Transform', 'SKEW', 'SERIES', 'BUILT_IN', 'Cellwise', 'raw', 'scaled', 'log', 'log_ratio', 'ordered_axis',
-           'Serieswise', 'spectrum', 'loss', 'smooth', 'PluginTransform', 'is_skewed', 'applicable']
+           'Serieswise', 'spectrum', 'warped', 'loss', 'smooth', 'PluginTransform', 'is_skewed', 'applicable']
 
 # %% ../../nbs/api/representations/builtin.ipynb #f191917b
 from collections.abc import Callable
@@ -22,6 +22,7 @@ from tensorclust_nb.representations.series import (
 )
 from .slices import few_slices
 from .spread import FEW, Spread, outlying_cells
+from .warping import register
 from ..thresholds import CLIP, ORDER
 
 # %% ../../nbs/api/representations/builtin.ipynb #3e7ed137
@@ -152,6 +153,14 @@ def spectrum(slices: Array) -> Transform:
     return replace(plain, bands=Cellwise(spread=replace(spread, scale=scale)))
 
 
+def warped(slices: Array) -> Transform:
+    """Compare items by their shapes in time, whatever their pace and length."""
+    few = few_slices(slices)
+    return register(slices, ordered_axis(slices, scaled(few)(few)) or _longest(slices))[
+        0
+    ]
+
+
 def loss(slices: Array, transform: Transform) -> float:
     """Return the share of the signal that a transform gives up with the phases."""
     if not isinstance(transform, Serieswise) or transform.n_knots:
@@ -167,7 +176,7 @@ def smooth(slices: Array) -> Transform:
 
 # %% ../../nbs/api/representations/builtin.ipynb #fbd10598
 BUILT_IN: dict[str, Representation] = {
-    f.__name__: f for f in (raw, scaled, log, log_ratio, spectrum, smooth)
+    f.__name__: f for f in (raw, scaled, log, log_ratio, spectrum, smooth, warped)
 }
 
 

@@ -57,6 +57,7 @@ class Result(ABC):
 
     metric: Mapping[int, str] = _by_mode()
     representations: Mapping[int, Mapping[str, float]] = _by_mode()
+    warped: Mapping[int, int] = _by_mode()  # the mode of time, where it was aligned
     confidence: Mapping[int, Array] = _by_mode()
     stability: Mapping[int, Array] = _by_mode()
     embeddings: Mapping[int, Array] = _by_mode()

@@ -7,6 +7,7 @@ __all__ = ['FusedAttributes']
 
 # %% ../../../nbs/api/estimators/shared/fused_attributes.ipynb #5c8810ac
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ...clustering.geometry import Geometry
@@ -31,6 +32,7 @@ from ...representations.slices import Reader
 from ...representations.spread import Spread
 from ...representations.warping import Registration
 from ...representations.whiten import Logs, Whitening
+from ...results.records import PartitionResult
 from tensorclust_nb.results.saving.schema import (
     array,
     by_mode,
@@ -114,8 +116,23 @@ _BY_MODE = (
 )
 
 
+def _steps(space: Components) -> tuple[Any, ...]:
+    return *space.reader.corrections, getattr(space.transform, "first", space.transform)
+
+
 class FusedAttributes(_Declared):
     """The attributes of `FusedOrthALS`, filled from a fit's outcome."""
+
+    def _result(self) -> PartitionResult:
+        warped = {
+            space.mode: step.axis - (step.axis <= space.mode)
+            for placer in self._placers
+            for space in placer.charts[0].spaces
+            if isinstance(space, Components)
+            for step in _steps(space)
+            if isinstance(step, Registration)
+        }
+        return replace(super()._result(), warped=warped)
 
     def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
         fit = outcome.fit
