@@ -158,3 +158,11 @@ def test_plots_leave_out_padding():
 def test_any_slices_can_be_warped(shape, spread):
     X = np.random.default_rng(0).normal(1, spread, shape)
     assert len(tc.cluster(X, modes=0, representation="warped").labels_) == len(X)
+
+
+def test_samples_of_nearly_one_strength_are_not_rescaled():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 0.08, (60, 1, 1)) * (1 + bump(TIME, 0.3, 0.2))
+    X += 100 * rng.lognormal(0, 0.5, (60, 1, 1)) * bump(TIME, 0.7, 0.02)
+    [mask], _ = corrected(X + 0.01 * rng.normal(size=X.shape))
+    assert mask.cells[0, 55] and mask.reference is None

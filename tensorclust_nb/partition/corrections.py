@@ -17,8 +17,9 @@ from ..representations.artefacts import Mask, find_mask
 from ..representations.builtin import ordered_axis, scaled
 from ..representations.components import principal_axes
 from ..representations.slices import evenly, few_slices
+from ..representations.spread import OUTLYING
 from ..representations.warping import Registration, register
-from ..thresholds import FACTORS, FEWEST, SUBSAMPLE
+from ..thresholds import FACTORS, FEWEST, SLACK, SUBSAMPLE
 
 # %% ../../nbs/api/partition/corrections.ipynb #6608aede
 _LEVEL = 0.01  # of each test, so that together they refuse one correction in twenty
@@ -38,9 +39,14 @@ def _mask(slices: Array, axis: int) -> Mask | None:
     heights = np.log(norms + 1e-6 * norms.max())
     shapes = unit_rows(region)
     shapes = principal_axes(shapes - shapes.mean(axis=0), FACTORS)[0]
+    shapes = shapes[:, OUTLYING * shapes.std(axis=0) > 1]  # Less is the signal beneath.
     if not (_is_cloud(heights, shapes) and _is_cloud(heights - strengths)):
         return None
-    return mask if _is_cloud(strengths) else replace(mask, reference=None)
+    # A slight spread of strengths is a smooth factor like any other, and may be signal.
+    is_diluted = np.ptp(np.quantile(strengths, [0.1, 0.9])) > np.log(SLACK)
+    return (
+        mask if is_diluted and _is_cloud(strengths) else replace(mask, reference=None)
+    )
 
 
 def _registration(slices: Array, axis: int) -> Registration | None:

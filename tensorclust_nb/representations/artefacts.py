@@ -70,6 +70,8 @@ def find_mask(slices: Array, axis: int) -> Mask | None:
     signal = principal_axes(cells[:, ~region], FACTORS)[0]
     region |= _followers(cells, signal, core.ravel(), loud / quiet)
 
+    if region.mean() > 2 * _SMALL:
+        return None
     rest = np.linalg.svdvals(cells[:, ~region])
     if rest[0] ** 2 < OUTLYING * np.median(rest) ** 2:
         return None
