@@ -27,6 +27,7 @@ from ..results.blocks import has_modes, one_block
 from ..results.records import BlockResult, Model, Result, result_of
 from ..results.statistics import descriptions
 from tensorclust_nb.results.statistics.descriptions import (
+    aligned,
     fitted_tensor,
     membership,
     sums_and_counts,
@@ -205,7 +206,8 @@ def profiles(
     result, X = _block(model, X, block, scale, along)
     mode = result.pick_mode(mode)
     along = _other_mode(result, mode, "along", along)
-    scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
+    tensor = aligned(result, fitted_tensor(result, X), mode)
+    scaled = on_one_scale(result, tensor, mode, scale)
     curves, ax = _profiles(result, scaled.tensor, mode, along), axes(ax, (8, 4))
     places = _continuous(result, scaled, mode, along)
     order = ordering(result, along)
@@ -219,7 +221,7 @@ def profiles(
         label_items(ax, "x", result, order, dividers="0.85")
     else:
         ax.set_xlabel(plain(result.mode_names[along]))
-    ax.set_ylabel(scaled.label("mean"))
+    ax.set_ylabel(scaled.label("aligned mean" if mode in result.warped else "mean"))
     of_mode = (
         "" if isinstance(result, BlockResult) else f" of {result.mode_names[mode]}"
     )
@@ -264,7 +266,8 @@ def mean_slices(
     """
     result, X = one_block(result_of(model), X, block, lambda _, cells: cells.ndim == 3)
     mode = result.pick_mode(mode)
-    scaled = on_one_scale(result, fitted_tensor(result, X), mode, scale)
+    tensor = aligned(result, fitted_tensor(result, X), mode)
+    scaled = on_one_scale(result, tensor, mode, scale)
     means = descriptions.mean_slices(result, scaled.tensor, mode)[:_MOST_SLICES]
     if means.ndim == 3 and scaled.mode == max({0, 1, 2} - {mode}):
         means = means.transpose(..., means.dims[1])  # Rows have room for names.
@@ -283,7 +286,7 @@ def mean_slices(
         blank[y : y + height, x : x + width] = 0
         title = f"{result.noun} {plain(result.cluster_name(mode, k), 16)}"
         ax.text(x + width / 2, y, title, ha="center", va="bottom", fontsize=9)
-    image(ax, sheet, scaled.label("mean"))
+    image(ax, sheet, scaled.label("aligned mean" if mode in result.warped else "mean"))
     # White between the tiles, so that grey still means a missing cell.
     white = np.dstack([np.ones((*blank.shape, 3)), blank])
     extent = (0, sheet.shape[1], sheet.shape[0], 0)

@@ -7,6 +7,7 @@ __all__ = ['FusedAttributes']
 
 # %% ../../../nbs/api/estimators/shared/fused_attributes.ipynb #5c8810ac
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ...clustering.geometry import Geometry
@@ -20,15 +21,19 @@ from ...partition.assign import Grouping, Outcome
 from ...partition.blocks import BlockEvidence
 from ...partition.place import OutlierLimits, Placer, ViewMap
 from ...partition.plan import Plan
+from ...representations.artefacts import Mask
 from ...representations.builtin import Cellwise, PluginTransform, Serieswise
 from ...representations.decompose import Components
 from ...representations.impute import Factors
 from ...representations.joined import JoinedSpace
+from ...representations.padding import Padding
 from ...representations.preprocess import Preprocessing, SliceStep
 from ...representations.slices import Reader
 from ...representations.spread import Spread
+from ...representations.warping import Registration
 from ...representations.whiten import Logs, Whitening
 from ...results.blocks import fitted_blocks
+from ...results.records import PartitionResult
 from tensorclust_nb.results.saving.schema import (
     array,
     by_mode,
@@ -47,6 +52,7 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
     hierarchies_: list[Hierarchy | None]
     confidence_: list[Array | None]
     notes_: list[Any]
+    preprocessing_: Preprocessing
     _layouts: list[Layout]
     _schema: ClassVar = {
         "rank_": length("rank"),
@@ -95,6 +101,9 @@ class _Declared(EmbeddingMixin, PartitionEstimator):
         "foreign": PluginTransform,
         "spread": Spread,
         "reader": Reader,
+        "padding": Padding,
+        "mask": Mask,
+        "registration": Registration,
         "logs": Logs,
         "whitening": Whitening,
         "fence": OutlierLimits,
@@ -108,6 +117,10 @@ _BY_MODE = (
 )
 
 
+def _steps(space: Components) -> tuple[Any, ...]:
+    return *space.reader.corrections, getattr(space.transform, "first", space.transform)
+
+
 class FusedAttributes(_Declared):
     """The attributes of `FusedOrthALS`, filled from a fit's outcome."""
 
@@ -116,6 +129,17 @@ class FusedAttributes(_Declared):
         if self.block_weights_:
             shared["blocks"] = fitted_blocks(self._placers[0], self.block_weights_)
         return shared
+
+    def _result(self) -> PartitionResult:
+        warped = {
+            space.mode: step.axis - (step.axis <= space.mode)
+            for placer in self._placers
+            for space in placer.charts[0].spaces
+            if isinstance(space, Components)
+            for step in _steps(space)
+            if isinstance(step, Registration)
+        }
+        return replace(super()._result(), warped=warped)
 
     def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
         fit = outcome.fit
@@ -139,6 +163,7 @@ class FusedAttributes(_Declared):
         chart = grouping.placer.charts[0]
         reader = getattr(chart.spaces[0], "reader", Reader(0))
         is_angular = reader.unit or chart.geometry.metric == "cosine"
+        padding = self.preprocessing_.padding
         entries = {
             "mode_labels_": grouping.labels,
             "embeddings_": grouping.points,
@@ -150,7 +175,7 @@ class FusedAttributes(_Declared):
             "count_support_": grouping.support,
             "group_p_values_": grouping.evidence.p_value,
             "representations_": cautions.representation_weights(grouping),
-            "notes_": list(cautions.notes(grouping, plan.search.alpha)),
+            "notes_": [*cautions.notes(grouping, plan.search.alpha, padding)],
         }
         for mode in grouping.placer.modes:
             self.selections_[f"count_{mode}"] = grouping.selection
