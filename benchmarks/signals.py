@@ -8,7 +8,7 @@ import warnings
 from time import process_time
 
 import numpy as np
-from common import command_line, header, row, table
+from common import command_line, header, row, store, table
 from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
@@ -236,5 +236,4 @@ def peers(steps=100):
 
 
 if __name__ == "__main__":
-    for part in command_line(__doc__, kinds, mixed, peers).parse_args().parts:
-        part()
+    store(command_line(__doc__, kinds, mixed, peers).parse_args().parts)

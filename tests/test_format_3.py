@@ -5,8 +5,10 @@ Run as a script, this file wrote them; it never replaces one that exists.
 
 import numpy as np
 import pytest
+import signals
 import xarray as xr
 from release import DATA, quietly
+from sklearn.datasets import load_digits
 
 import tensorclust_nb as tc
 
@@ -18,30 +20,28 @@ def arrays():
     """The inputs, which are stored with the results."""
     rng = np.random.default_rng(0)
     groups = rng.normal(size=(36, 5, 4)) + 3 * rng.normal(size=(3, 5, 4))[TRUTH]
-    place = rng.uniform(0, 3, (36, 1, 1))
-    waves = np.sin(place * rng.normal(size=(3, 16)) + rng.normal(size=(3, 16)))
-    curve = np.exp(0.5 * waves + 0.2 * rng.normal(size=waves.shape))
-    time = np.linspace(0, 1, 40) ** np.exp(0.5 * rng.normal(size=(36, 1, 1)))
-    peaks = np.exp(-(((time - np.c_[[0.25, 0.5, 0.75]]) / 0.06) ** 2))
-    warped = (1 - 2 * np.eye(3))[TRUTH, None] @ peaks
-    gappy = np.where(rng.random(curve.shape) < 0.1, np.nan, curve)
-    signal = warped + 0.05 * rng.normal(size=warped.shape)
-    return {"groups": groups, "curve": gappy, "signal": signal}
+    images = load_digits().images[:100]
+    images[rng.random(images.shape) < 0.05] = np.nan
+    makers = signals.warped_peaks, signals.scatter, signals.padded_at_the_end
+    inputs = {make.__name__: make(rng, 3)[0].astype("f2") for make in makers}
+    white = tc.datasets.make_block_model((30, 12, 10), (3, 2, 2), 0.5, random_state=0)
+    return inputs | {"groups": groups, "images": images, "white": white.tensor}
 
 
 def cases(cells):
-    groups, curve = cells["groups"], cells["curve"]
-    lacking = np.where(np.arange(36)[:, None, None] < 5, np.nan, curve)
+    groups, images = cells["groups"], cells["images"]
+    lacking = np.where(np.arange(100)[:, None, None] < 9, np.nan, images[:, 4:])
     batched = xr.DataArray(groups, {"batch": ("dim_0", np.arange(36) // 9)})
     return {
-        "white": (groups, {}),
+        "white": (cells["white"], {}),
         "logs": (np.exp(groups / 3), {}),
-        "neighbours": (curve, {"n_clusters": 3}),
-        "warped": (cells["signal"], {}),
-        "padded": ((groups + 30) * (np.arange(4) <= TRUTH[::-1, None, None] + 1), {}),
+        "neighbours": (images, {}),
+        "warped": (cells["warped_peaks"].astype(float), {}),
+        "masked": (cells["scatter"].astype(float), {}),
+        "padded": (cells["padded_at_the_end"].astype(float), {}),
         "adjusted": (batched, {"adjust": "batch"}),
         "known": (groups, {"known": {0: "a", 1: "b", 3: "a"}}),
-        "blocks": ({"groups": groups, "curve": lacking}, {}),
+        "blocks": ({"top": images[:, :4], "bottom": lacking}, {}),
     }
 
 
@@ -50,7 +50,7 @@ def results(model, X):
     yield "confidence", model.confidence_[0]
     yield "replicability", model.replicability_
     yield "names", np.array([str(model.group_names_), str(model.block_weights_)])
-    yield "reconstruct", model.reconstruct()
+    yield "reconstruct", model.reconstruct()[0]
     yield "predict", model.predict(X)
     yield "transform", model.transform(X)
     yield "cut", model.cut(2)

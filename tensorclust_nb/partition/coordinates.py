@@ -60,6 +60,8 @@ _PRECISION = 1e-8  # Beside a larger offset, rounding decides the model's small 
 
 def _taken(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> Tensor:
     whole = tensor if tensor.observed is None else tensor.filled(fit.scaled())
+    if len(items) == tensor.shape[mode]:
+        return whole
     return whole.take([items if k == mode else None for k in range(tensor.ndim)])
 
 
@@ -91,9 +93,9 @@ def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> 
         return False
     if _grows_with_signal(tensor, fit):
         return False
-    for some in (
-        np.sort(items[evenly(len(items), n)]) for n in {64, max(len(items), 64)}
-    ):
+    # A few items of a long mode mostly settle it, at a small part of the cost.
+    for count in [SUBSAMPLE // 4] * (len(items) > 2 * SUBSAMPLE) + [len(items)]:
+        some = np.sort(items[evenly(len(items), count)])
         part = _taken(tensor, fit, mode, some)
         rows = model_view(part, fit, [mode])[0].rows
         gram = part.gram_product(mode) - rows @ rows.T

@@ -131,6 +131,7 @@ class FusedAttributes(_Declared):
         return shared
 
     def _result(self) -> PartitionResult:
+        result = super()._result()
         warped = {
             space.mode: step.axis - (step.axis <= space.mode)
             for placer in self._placers
@@ -139,7 +140,7 @@ class FusedAttributes(_Declared):
             for step in _steps(space)
             if isinstance(step, Registration)
         }
-        return replace(super()._result(), warped=warped)
+        return replace(result, warped=warped)
 
     def _store_model(self, outcome: Outcome, tensor: Tensor) -> None:
         fit = outcome.fit
