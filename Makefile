@@ -33,6 +33,7 @@ accuracy: $(VENV)/.bench
 	$(BIN)/python benchmarks/default_fit.py
 	$(BIN)/python benchmarks/evidence.py
 	$(BIN)/python benchmarks/studies.py
+	$(BIN)/python benchmarks/signals.py
 	$(BIN)/python benchmarks/markers.py
 
 $(BIN)/python:

@@ -2060,6 +2060,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                         'tensorclust_nb/partition/coordinates.py'),
                                                       'tensorclust_nb.partition.coordinates._taken': ( 'api/partition/coordinates.html#_taken',
                                                                                                        'tensorclust_nb/partition/coordinates.py'),
+                                                      'tensorclust_nb.partition.coordinates._wild': ( 'api/partition/coordinates.html#_wild',
+                                                                                                      'tensorclust_nb/partition/coordinates.py'),
                                                       'tensorclust_nb.partition.coordinates.draw_sample': ( 'api/partition/coordinates.html#draw_sample',
                                                                                                             'tensorclust_nb/partition/coordinates.py')},
             'tensorclust_nb.partition.corrections': { 'tensorclust_nb.partition.corrections._is_cloud': ( 'api/partition/corrections.html#_is_cloud',

@@ -149,3 +149,10 @@ def test_the_wider_noise_of_high_counts_makes_no_groups(seed):
     truth = [rng.permutation(np.arange(n) % k) for n, k in [(60, 4), (40, 3), (20, 2)]]
     X = rng.poisson(np.exp(1.2 * rng.normal(size=(4, 3, 2)))[np.ix_(*truth)])
     assert tc.cluster(X, n_resamples=0).n_clusters_ == [4, 3, 2]
+
+
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+@pytest.mark.parametrize("seed", [10138, 10176, 10266])
+def test_an_item_with_an_axis_to_itself_makes_no_groups(seed):
+    X, truth, _ = plain_problem(seed)
+    assert np.array_equal(tc.cluster(X, modes=0, n_resamples=0).labels_, truth)

@@ -155,6 +155,7 @@ def draw_blocks(tensor: Tensor, plan: Plan) -> Sample:
         [len(layout.columns) > DIMENSIONS // 4 for layout in plan.layouts]
     )
     is_copy = (variances == 0) & (misfits == misfits) & is_wide & (n <= LANDMARKS)
+    is_copy = is_copy[:, [is_copy.sum(axis=0).argmax()]]  # Blocks keep different ones.
     is_wild = misfits > OUTLYING * usual
     fit_to_decide = is_sampled.any(axis=1) & ~(is_copy | is_wild).any(axis=1)
     is_whole = fit_to_decide & ~np.isnan(misfits[:, counted]).any(axis=1)

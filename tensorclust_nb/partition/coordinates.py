@@ -48,6 +48,7 @@ from tensorclust_nb.thresholds import (
     CELLS,
     DIMENSIONS,
     FACTORS,
+    FEWEST,
     LANDMARKS,
     SPARSE,
     SUBSAMPLE,
@@ -111,6 +112,16 @@ def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> 
     return True
 
 # %% ../../nbs/api/partition/coordinates.ipynb #93de6936
+def _wild(scores: Scores) -> Array:
+    """Tell which items leave a huge residual, or have an axis to themselves."""
+    misfits, points = scores.misfits, scores.points()
+    is_wild = misfits > OUTLYING * np.quantile(misfits, 0.9, method="lower")
+    if scores.is_saturated or not 0 < scores.rank <= len(points) / FEWEST**2:
+        return is_wild
+    leverages = np.square(np.linalg.qr(points - points.mean(axis=0))[0]).sum(axis=1)
+    return is_wild | (leverages > 1 - 1 / FEWEST)
+
+
 def _reader(tensor: Tensor, fit: CPFit, mode: int, items: Array, unit: bool) -> Reader:
     n, p = len(items), tensor.size // tensor.shape[mode]
     if n * p <= CELLS:
@@ -250,10 +261,7 @@ def draw_sample(
         name = names[views()[1].argmax() if len(names) > 1 else 0]
         return scores_of(name, sides(name))
 
-    misfits = (scores := leading_scores()).misfits
-    if (
-        is_wild := misfits > OUTLYING * np.quantile(misfits, 0.9, method="lower")
-    ).any():
+    if (is_wild := _wild(scores := leading_scores())).any():
         items, slices = items[~is_wild], [own[~is_wild] for own in slices]
         views.cache_clear()
         scores = leading_scores()
