@@ -6,7 +6,6 @@
 __all__ = ['align_slices', 'read_slices', 'place', 'nearest_group']
 
 # %% ../../../nbs/api/estimators/shared/new_slices.ipynb #34e81feb
-import re
 from typing import Any
 
 import numpy as np
@@ -22,14 +21,10 @@ from ...representations.builtin import PluginTransform
 from ...results.covariates import covariates_of, plain_values
 from ...results.names import as_text
 from ...tensor.input.convert import arranged, as_tensor
-from ...tensor.input.labelled import split_names
+from ...tensor.input.labelled import is_named, split_names
 from ...tensor.interface import Tensor
 
 # %% ../../../nbs/api/estimators/shared/new_slices.ipynb #77544a6b
-def _is_named(mode: str) -> bool:
-    return not re.fullmatch(r"(mode|dim)_\d+", mode)
-
-
 def _axes(given: list[str] | None, model: Any, mode: int, order: int) -> list[int]:
     """Return the fitted mode that each of the new array's axes stands for."""
     fitted = model.mode_names_
@@ -38,11 +33,7 @@ def _axes(given: list[str] | None, model: Any, mode: int, order: int) -> list[in
     if given is not None and sorted(given) == sorted(wanted):
         return [fitted.index(name) for name in given]
     for ours, theirs in zip(wanted, given or [], strict=False):
-        if (
-            ours != theirs
-            and _is_named(theirs)
-            and (_is_named(ours) or theirs in fitted)
-        ):
+        if ours != theirs and is_named(theirs) and (is_named(ours) or theirs in fitted):
             raise ValueError(f"X has the modes {given}, but {fitted} were fitted.")
     return axes
 

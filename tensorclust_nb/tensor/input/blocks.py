@@ -20,7 +20,7 @@ import pandas as pd
 
 from ...contracts import Array
 from .convert import as_tensor
-from .labelled import split_names
+from .labelled import is_named, split_names
 from ..interface import Tensor
 
 # %% ../../../nbs/api/tensor/input/blocks.ipynb #d4924601
@@ -67,10 +67,6 @@ class _Block(NamedTuple):
     covariates: dict[str, Array]
 
 
-def _is_named(mode: str) -> bool:
-    return not re.fullmatch(r"(mode|dim)_\d+", mode)
-
-
 def _read(block: Any, mode: str | int) -> _Block:
     if isinstance(block, pd.DataFrame) and mode in block and isinstance(mode, str):
         block = block.set_index(mode)
@@ -88,9 +84,7 @@ def _read(block: Any, mode: str | int) -> _Block:
     if isinstance(mode, int):
         axis = mode if -cells.ndim <= mode < cells.ndim else None
     else:
-        axis = (
-            modes.index(mode) if mode in modes else None if _is_named(modes[0]) else 0
-        )
+        axis = modes.index(mode) if mode in modes else None if is_named(modes[0]) else 0
     if axis is None:
         raise ValueError(f"it has the modes {modes}, and not the shared mode {mode!r}.")
     order = [axis % cells.ndim, *np.delete(range(cells.ndim), axis)]
@@ -129,7 +123,7 @@ def _shared_mode(X: Any, modes: Any) -> str | int:
     named = {}
     for name, block in X.items():
         own = getattr(block, "dims", getattr(getattr(block, "index", ()), "names", ()))
-        if own := [str(k) for k in own if k is not None and _is_named(str(k))]:
+        if own := [str(k) for k in own if k is not None and is_named(str(k))]:
             named[name] = own
     if not named:
         return 0
@@ -207,7 +201,7 @@ def join_blocks(X: Any, modes: Any = None) -> tuple[Any, list[Layout]]:
         layouts.append(Layout(name, start, *own))
         start += cells[0].size
     firsts = [block.modes[0] for block in blocks.values()]
-    mode = mode if isinstance(mode, str) else next(filter(_is_named, firsts), "mode_0")
+    mode = mode if isinstance(mode, str) else next(filter(is_named, firsts), "mode_0")
     return _table(blocks, layouts, mode), layouts
 
 # %% ../../../nbs/api/tensor/input/blocks.ipynb #bc7d164d
@@ -244,7 +238,7 @@ def join_as_fitted(
     fitted = {layout.name: layout for layout in layouts}
     if not has_blocks(X):
         raise ValueError(f"X must be a dict of blocks, with any of {list(fitted)}.")
-    blocks = _read_all(X, mode if _is_named(mode) else _shared_mode(X, modes or 0))
+    blocks = _read_all(X, mode if is_named(mode) else _shared_mode(X, modes or 0))
     if unknown := [name for name in blocks if name not in fitted]:
         raise ValueError(f"Block {unknown[0]!r} was not fitted; {list(fitted)} were.")
     return _table({k: _aligned(b, fitted[k]) for k, b in blocks.items()}, layouts, mode)
