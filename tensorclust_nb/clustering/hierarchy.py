@@ -49,7 +49,7 @@ def _split(
 
     def best_split(leaf: int) -> tuple[float, Array]:
         members = np.flatnonzero(leaves == leaf)
-        side, gain = bisect(rows[members], draws[: 3 if len(members) < 3000 else 1])
+        side, gain = bisect(rows[members], draws)
         return gain if side.any() else -1.0, members[side]
 
     leaves, draws = labels.copy(), np.random.default_rng(seed).random((3, 2, 2))

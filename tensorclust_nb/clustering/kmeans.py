@@ -164,12 +164,19 @@ def kmeans(rows: Array, n_clusters: int, seed: int, n_starts: int = 20) -> Array
     return descend(rows, squared_distances(rows, centres).argmin(axis=1))
 
 
+_ENOUGH_ROWS = 2000  # to find a split; the others take the nearer side
+
+
 def bisect(rows: Array, draws: Array) -> tuple[Array, float]:
     """Return one side of the best 2-means split, and what the split gains.
 
     `draws` holds uniform numbers of shape (starts, 2, trials).
     """
-    side = _best_run(np.ascontiguousarray(rows, np.float64), draws) == 1
+    some = np.ascontiguousarray(rows[:: len(rows) // _ENOUGH_ROWS + 1], np.float64)
+    side = _best_run(some, draws) == 1
+    if len(some) < len(rows):
+        first, second = some[~side].mean(axis=0), some[side | ~side.any()].mean(axis=0)
+        side = (rows - (first + second) / 2) @ (second - first) > 0
     moved, n = np.count_nonzero(side), len(rows)
     if moved == 0:
         return side, 0.0

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.metrics import silhouette_samples
 
 from .distances import squared_distances
-from .labels import group_means, indicator
+from .labels import contingency, group_means, indicator
 from ..contracts import Array
 
 # %% ../../nbs/api/clustering/quality.ipynb #3983df59
@@ -56,7 +56,7 @@ def stabilities(labels: Array, candidates: Sequence[Array]) -> Array:
     """Return each group's mean overlap with the closest group of a candidate."""
 
     def overlaps(theirs: Array) -> Array:
-        shared = indicator(labels).T @ indicator(theirs)
+        shared = contingency(labels, theirs)
         union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
         return (shared / np.maximum(union, 1)).max(axis=1)
 

@@ -13,6 +13,7 @@ from math import prod
 import numpy as np
 
 from ..contracts import Array
+from .inverse import ridge_inverses
 from .model import gram_of_others, observed_grams
 from ..tensor.interface import Tensor
 
@@ -41,7 +42,7 @@ class SliceSpace:
         if tensor.observed is not None and n_dims:
             grams = observed_grams(tensor, factors, self.mode)
             prior = self.variance / (10 * self.spread + self.variance)
-            inverses = np.linalg.inv(self.basis.T @ grams @ self.basis + np.diag(prior))
+            inverses = ridge_inverses(self.basis.T @ grams @ self.basis, prior)
             rows = np.einsum("irs,is->ir", inverses, overlaps + prior * self.centre)
             leverage = np.einsum("irr->i", inverses) / n_dims
         moments = tensor.moments[self.mode]

@@ -17,10 +17,10 @@ from ..clustering.dead_slices import deciding_items
 from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
-from ..cp.noise import NoiseScale
 from .corrections import corrected
 from .neighbours import view_weights
 from .plan import Search
+from .residuals import leaves_white_noise
 from tensorclust_nb.partition.sample import (
     content_order,
     independent,
@@ -29,87 +29,28 @@ from tensorclust_nb.partition.sample import (
     with_known,
 )
 from ..representations.builtin import Cellwise, applicable, loss, scaled
-from ..representations.components import noise_edge, principal_axes
+from ..representations.components import noise_edge
 from ..representations.decompose import View, decompose, model_view
 from ..representations.scores import Scores, model_scores, noise_scores
 from tensorclust_nb.representations.slices import (
     Reader,
-    evenly,
     few_slices,
     unit_slices,
 )
 from ..representations.spread import OUTLYING
 from ..representations.warping import Registration
 from ..representations.whiten import likelier_logs
-from ..tensor.algebra import cp_to_array
+from ..tensor.batches import items_of
 from ..tensor.interface import Tensor
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
     CELLS,
-    DIMENSIONS,
     FACTORS,
     FEWEST,
     LANDMARKS,
     SPARSE,
     SUBSAMPLE,
-    UNLIKE,
 )
-
-# %% ../../nbs/api/partition/coordinates.ipynb #fb5af2a5
-_PRECISION = 1e-8  # Beside a larger offset, rounding decides the model's small part.
-
-
-def _taken(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> Tensor:
-    whole = tensor if tensor.observed is None else tensor.filled(fit.scaled())
-    if len(items) == tensor.shape[mode]:
-        return whole
-    return whole.take([items if k == mode else None for k in range(tensor.ndim)])
-
-
-def _grows_with_signal(tensor: Tensor, fit: CPFit) -> bool:
-    """Tell whether the noise is wider where the model is high, as that of counts is."""
-    side = max(int(SUBSAMPLE ** (2 / tensor.ndim)), 2)
-    orders = (np.argsort(moments.squares) for moments in tensor.moments)
-    some = [np.sort(order[evenly(len(order), side)]) for order in orders]
-    fitted = cp_to_array([f[own] for f, own in zip(fit.scaled(), some, strict=True)])
-    if ((cells := tensor.cells(some)) == 0).mean() > SPARSE:
-        return False  # Rare events are seen best through the model.
-    squares = np.square(cells - fitted).ravel()[np.argsort(fitted, None)]
-    low, *_, high = np.array_split(squares[squares == squares], 4)
-    return len(high) > DIMENSIONS and high.mean() > UNLIKE * low.mean()
-
-
-def _leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> bool:
-    if NoiseScale.of(tensor).variation < _PRECISION * tensor.squared_norm:
-        return False
-    freedom = fit.rank * (sum(tensor.shape) - tensor.shape[mode])
-    is_thin = (
-        freedom > tensor.size / tensor.shape[mode]
-        or 2 * tensor.n_observed < tensor.size
-    )
-    if is_thin and tensor.size <= CELLS // 16:
-        return False
-    focus = np.prod([np.square(f * f).sum(axis=0) for f in fit.factors], axis=0)
-    if (focus > 1 / min(20, tensor.size / 100)).any():
-        return False
-    if _grows_with_signal(tensor, fit):
-        return False
-    # A few items of a long mode mostly settle it, at a small part of the cost.
-    for count in [SUBSAMPLE // 4] * (len(items) > 2 * SUBSAMPLE) + [len(items)]:
-        some = np.sort(items[evenly(len(items), count)])
-        part = _taken(tensor, fit, mode, some)
-        rows = model_view(part, fit, [mode])[0].rows
-        gram = part.gram_product(mode) - rows @ rows.T
-        counts = tensor.moments[mode].counts[some]
-        noise = gram.diagonal() / counts
-        if not 0 < noise.max() < UNLIKE * np.median(noise) < UNLIKE**2 * noise.min():
-            return False
-        gram /= np.sqrt(np.outer(noise, noise))
-        top = np.linalg.norm(principal_axes(gram.astype(np.float32), 1)[0])
-        leeway = 1 + len(some) ** -0.5 * (tensor.observed is None)
-        if top > leeway * noise_edge(len(some), counts.max()):
-            return False
-    return True
 
 # %% ../../nbs/api/partition/coordinates.ipynb #93de6936
 def _wild(scores: Scores) -> Array:
@@ -126,7 +67,7 @@ def _reader(tensor: Tensor, fit: CPFit, mode: int, items: Array, unit: bool) -> 
     n, p = len(items), tensor.size // tensor.shape[mode]
     if n * p <= CELLS:
         return Reader(mode, unit)
-    part = _taken(tensor, fit, mode, np.sort(items))
+    part = items_of(tensor.filled(fit.scaled()), mode, np.sort(items))
     centring = np.eye(n) - 1 / n
     energies, axes = np.linalg.eigh(centring @ part.gram_product(mode) @ centring)
     rank = (energies > np.median(energies) * noise_edge(n, p) / p).sum()
@@ -175,7 +116,7 @@ def draw_sample(
     if is_huge or (
         plain
         and not unit
-        and all(_leaves_white_noise(tensor, fit, k, items) for k in family)
+        and all(leaves_white_noise(tensor, fit, k, items) for k in family)
     ):
         scores = replace(model_scores(model, variances, items), is_white=not is_huge)
         return Sample(items, scores, lambda: ([scores.view], np.ones(1), np.ones(1)))

@@ -155,11 +155,17 @@ def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     heavy = np.argsort(-weights)[: (weights > 0).sum()]
     shapes = [Geometry() if is_plain else _angular(view, True) for view in views]
     charts = [(views[i], float(weights[i]), shapes[i]) for i in heavy]
-    links, candidates, seeds = _linked(charts), [], search.seeds
-    spread, edges = np.geomspace(1 / SLACK, SLACK, 2 * len(seeds)), links.tocoo()
-    for seed, resolution in enumerate(RESOLUTION * spread * (200 / n) ** 0.1):
-        members = indicator(louvain(edges, resolution, seed, _resample(n, seed, 10)))
-        candidates.append(renumber((links @ members + 1e-9 * members).argmax(axis=1)))
+    links, n_runs = _linked(charts), 2 * len(search.seeds)
+    resolutions = RESOLUTION * np.geomspace(1 / SLACK, SLACK, n_runs) * (200 / n) ** 0.1
+    edges = links.tocoo()
+
+    def candidate(run: int) -> Array:
+        members = indicator(
+            louvain(edges, resolutions[run], run, _resample(n, run, 10))
+        )
+        return renumber((links @ members + 1e-9 * members).argmax(axis=1))
+
+    candidates = thread_map(candidate, range(n_runs))
     labels = _tested_parts(majority(candidates), links, charts[0][0].rows, search.alpha)
     count = int(labels.max()) + 1
     by_count = {int(z.max()) + 1: z for z in [0 * labels, *candidates, labels]}

@@ -136,8 +136,8 @@ def best_mixture(
         for k in sorted(curve, key=curve.__getitem__)[-3:]:
             score(tree, 2, k)
         best = found[count] if count else max(found.values(), key=lambda m: m.score)
-        if len(best.centres) > DIMENSIONS:
-            break  # No factor is left uncut.
+        if len(best.centres) > DIMENSIONS or (step and not best.n_factors):
+            break  # No factor is left uncut, or the last tree would be the first again.
     return best, {k: found[k].score for k in sorted(found)}
 
 # %% ../../nbs/api/partition/mixture.ipynb #727af9e5

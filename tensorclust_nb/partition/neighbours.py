@@ -7,6 +7,7 @@ __all__ = ['clumping', 'excess_clumping', 'cloud_p_value', 'view_weights', 'majo
 
 # %% ../../nbs/api/partition/neighbours.ipynb #ff782354
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.special import stdtr
 from ..clustering.diffusion import neighbours
 from ..clustering.geometry import angular
 from ..clustering.kmeans import kmeans, scatter
-from ..clustering.labels import indicator, renumber
+from ..clustering.labels import group_means, indicator, renumber
 from ..clustering.quality import stabilities
 from ..contracts import Array
 from ..representations.slices import evenly
@@ -49,6 +50,13 @@ def clumping(points: Array, in_full: bool) -> list[float]:
     ]
 
 
+@lru_cache(16)  # Every view of a sample meets the same clouds.
+def _cloud(n_items: int, n_axes: int, seed: int, flat: bool) -> Array:
+    rng = np.random.default_rng(seed)
+    draw = (rng.uniform if flat else rng.normal)(size=(n_items, n_axes))
+    return np.linalg.qr(draw - draw.mean(axis=0))[0]
+
+
 def excess_clumping(
     rows: Array, seeds: Sequence[int], in_full: bool = False, flat: bool = False
 ) -> Array:
@@ -60,13 +68,11 @@ def excess_clumping(
     geometry = angular(rows, coarse=True)
 
     def chance(seed: int) -> list[float]:
-        rng = np.random.default_rng(seed)
-        draw = (rng.uniform if flat else rng.normal)(size=(len(rows), len(shape)))
         return clumping(
-            geometry(np.linalg.qr(draw - draw.mean(axis=0))[0] @ shape), in_full
+            geometry(_cloud(len(rows), len(shape), seed, flat) @ shape), in_full
         )
 
-    return clumping(geometry(rows), in_full) - np.array([*map(chance, seeds)])
+    return clumping(geometry(rows), in_full) - np.array(thread_map(chance, seeds))
 
 
 def cloud_p_value(rows: Array, flat: bool = False) -> float:
@@ -99,15 +105,19 @@ def view_weights(rows: Sequence[Array], losses: Sequence[float]) -> tuple[Array,
 def majority(candidates: Sequence[Array]) -> Array:
     """Return the groups that most of the candidate groupings agree on."""
     members = np.hstack([indicator(labels) for labels in candidates]).astype(np.float32)
-    together = members @ members.T / len(candidates)
-    tree: Any = linkage(squareform(1 - together, checks=False), "average")
+    together = squareform(members @ members.T, checks=False) / len(candidates)
+    tree: Any = linkage(1 - together, "average")
     labels = renumber(fcluster(tree, 0.5, "distance"))
+
+    def pull(labels: Array) -> Array:
+        return members @ group_means(members, labels).T
+
     while labels.any():
         sizes = np.bincount(labels)
         support = stabilities(labels, candidates) * (sizes >= FEWEST)
         if support.min() >= DISSOLVED or (len(sizes) == 2 and support.min() > 0):
             break
-        pull = (together + 1e-6) @ indicator(labels) / sizes
-        pull[:, (weakest := support.argmin())] = -1
-        labels = renumber(np.where(labels == weakest, pull.argmax(axis=1), labels))
-    return renumber((together @ indicator(labels) / np.bincount(labels)).argmax(axis=1))
+        pulls = pull(labels)
+        pulls[:, (weakest := support.argmin())] = -1
+        labels = renumber(np.where(labels == weakest, pulls.argmax(axis=1), labels))
+    return renumber(pull(labels).argmax(axis=1))

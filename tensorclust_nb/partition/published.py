@@ -25,7 +25,7 @@ from ..cp.slice_space import SliceSpace
 from .assign import Grouping, Outcome, assessed
 from .coordinates import draw_sample
 from .evidence import Embedding, Evidence, weigh_evidence
-from .place import Placer, ViewMap
+from .place import Placed, Placer, ViewMap
 from .plan import Plan
 from ..representations.decompose import View
 from ..selectors.lam import distinct_values, lam_grid
@@ -62,10 +62,10 @@ def _grouping(view: View, evidence: Evidence, plan: Plan) -> Grouping:
     embedding = Embedding([], points[evidence.sample.items])
     candidates = [embedding.regrouped(chosen.value, seed) for seed in search.seeds]
     placer = Placer((replace(ViewMap.of(view, 1.0, geometry), landmarks=None),), None)
-    found = points, partition(chosen.value), np.zeros(len(points), bool)
     evidence = replace(evidence, proposal=chosen, other_grouping=None)
     embedding = replace(embedding, candidates=candidates)
-    return assessed(evidence, chosen, embedding, placer, found, search)
+    placed = Placed(evidence, embedding, placer, points, np.zeros(len(points), bool))
+    return assessed(placed, chosen, partition(chosen.value), search)
 
 # %% ../../nbs/api/partition/published.ipynb #11d4fa97
 def fit_published(tensor: Tensor, plan: Plan) -> Outcome:

@@ -9,88 +9,90 @@ __all__ = ['fit_refined', 'group_p_values']
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from ..clustering.dead_slices import deciding_items
-from ..clustering.distances import unit_rows
 from ..contracts import Array, Selection
+from ..cp.extend import extended
+from ..cp.model import CPFit
 from ..cp.rank import replicable
 from ..cp.replication import replicability
-from ..cp.slice_space import SliceSpace
-from .assign import Outcome, assessed, assign
+from .assign import Outcome, grouped
 from .blocks import draw_blocks
-from .consensus import consensus_points
 from .coordinates import draw_sample
-from .evidence import Embedding, Evidence, weigh_evidence
+from .evidence import Evidence, weigh_evidence
 from .factors import reported_fit
 from .fuse import fuse_points
-from .known import named, proposed, seeded, steered
-from .place import OutlierLimits, Placer, ViewMap
+from .known import proposed, seeded, steered
+from .place import place_items
 from .plan import Plan, Search
 from .polish import polish, refit
 from .sample import ordered_fit
+from .tall import Part
 from ..representations.builtin import BUILT_IN
 from ..selectors.problems import CountProblem
 from ..tensor.interface import Tensor
-from ..thresholds import UNLIKE
 
 # %% ../../nbs/api/partition/refined.ipynb #665a2d1d
 def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     """Run the default method."""
-    search, families = plan.search, plan.families
-    rank, fit = ordered_fit(tensor, plan.rank, plan.limits, plan.nonnegative)
+    part = Part.of(tensor, plan)
+    data, families = part.tensor, plan.families
+    rank, fit = ordered_fit(data, plan.rank, plan.limits, plan.nonnegative)
 
     plan.report("comparing items")
-    samples = [
-        draw_blocks(tensor, plan)
-        if plan.layouts
-        else draw_sample(tensor, fit, f, search)
-        for f in families
-    ]
-    known = [search.known.get(family[0]) for family in families]
-    samples = [*map(steered, samples, known)]
-    found = [proposed(weigh_evidence(sample, search), search) for sample in samples]
-    choices = [
-        plan.counts[f[0]](_problem(e, search))
-        for f, e in zip(families, found, strict=True)
-    ]
-    counts = [choice.value for choice in choices]
-    found = [seeded(e, k, search) for e, k in zip(found, counts, strict=True)]
-    fit, found = polish(tensor, fit, rank, found, counts, plan)
+    counted = [_counted(data, fit, family, part.plan) for family in families]
+    found, choices = [pair[0] for pair in counted], [pair[1] for pair in counted]
+    fit, found = polish(data, fit, rank, found, [c.value for c in choices], plan)
 
     plan.report("resampling")
-    embeddings = [
-        e.embedding(k, search.seeds) for e, k in zip(found, counts, strict=True)
+    placed = [
+        place_items(
+            data if g else tensor,  # Only the first family has items outside the part.
+            part.in_whole(found[g], family[0]),
+            found[g].embedding(choices[g].value, plan.search.seeds),
+            plan.seed,
+        )
+        for g, family in enumerate(families)
     ]
-    placed = [_placed(tensor, *pair) for pair in zip(found, embeddings, strict=True)]
-    lam, unfused, fusion, fused = fuse_points(tensor, fit, [p[1] for p in placed], plan)
-
-    plan.report("grouping")
-    groupings = []
-    for g, (placer, points, strays) in enumerate(placed):
-        seen, active = deciding_items(tensor, families[g])
-        strays &= active & (counts[g] < (active & ~strays).sum())
-        masks = seen & ~strays, active & ~strays
-        labels = assign(fused[g], counts[g], *masks, plan.clusterer, plan.seed)
-        classes = contradicted = np.empty(0, int)
-        if (own := known[g]) is not None:
-            unmoved = points.copy()  # The consensus drew labelled items to their class.
-            unmoved[samples[g].items] = embeddings[g].points
-            labels, classes, contradicted = named(unmoved, labels, own)
-        parts = found[g], choices[g], embeddings[g], placer, (points, labels, strays)
-        grouping = assessed(*parts, search)
-        groupings.append(replace(grouping, classes=classes, contradicted=contradicted))
-
-    if not any(sample.scores.is_white for sample in samples):
-        outliers = max(samples, key=lambda sample: len(sample.items)).outliers
-        tensor, rank, fit = reported_fit(tensor, rank, fit, outliers, plan)
-    rank = replace(Selection(**vars(rank)), value=rank.value and fit.rank)
-    fit = refit(tensor, fit, groupings, fusion, plan)
-    return Outcome(
-        fit, replicability(tensor, fit), groupings, rank, lam, unfused, fusion.graphs
+    lam, unfused, fusion, fused = fuse_points(
+        data, fit, [p.points for p in placed], plan
     )
 
+    plan.report("grouping")
+    groupings = [
+        grouped(tensor, *own, plan) for own in zip(placed, fused, choices, strict=True)
+    ]
+    groupings[1:] = [
+        replace(g, placer=replace(g.placer, indices=part.indices))
+        for g in groupings[1:]
+    ]
+
+    if not any(own.sample.scores.is_white for own in found):
+        outliers = max(
+            (own.sample for own in found), key=lambda s: len(s.items)
+        ).outliers
+        data, rank, fit = reported_fit(data, rank, fit, outliers, plan)
+    rank = replace(Selection(**vars(rank)), value=rank.value and fit.rank)
+    if part.indices:
+        fit = extended(tensor, data, fit, plan.nonnegative)
+    fit = refit(tensor if part.indices else data, fit, groupings, fusion, plan)
+    congruences = replicability(data, part.restricted(fit))
+    return Outcome(fit, congruences, groupings, rank, lam, unfused, fusion.graphs)
+
 # %% ../../nbs/api/partition/refined.ipynb #3ba2b4bb
+def _counted(
+    tensor: Tensor, fit: CPFit, family: tuple[int, ...], plan: Plan
+) -> tuple[Evidence, Selection]:
+    """Return what a family's sample shows, and the selector's count."""
+    search = plan.search
+    if plan.layouts:
+        sample = draw_blocks(tensor, plan)
+    else:
+        sample = draw_sample(tensor, fit, family, search)
+    sample = steered(sample, search.known.get(family[0]))
+    evidence = proposed(weigh_evidence(sample, search), search)
+    choice = plan.counts[family[0]](_problem(evidence, search))
+    return seeded(evidence, choice.value, search), choice
+
+
 def _problem(evidence: Evidence, search: Search) -> CountProblem:
     graph, scores, proposal = evidence.graph, evidence.sample.scores, evidence.proposal
     limit = search.max_clusters or max(20, 2 * proposal.value)
@@ -107,30 +109,6 @@ def _problem(evidence: Evidence, search: Search) -> CountProblem:
     return CountProblem.of(
         graph.points if graph else scores.points(), limit, search.seed, **known
     )
-
-
-def _placed(
-    tensor: Tensor, evidence: Evidence, embedding: Embedding
-) -> tuple[Placer, Array, Array]:
-    """Return what places slices, and the coordinates and strays among all the items."""
-    items, scores = evidence.sample.items, evidence.sample.scores
-    own, is_spherical = consensus_points(embedding), embedding.links is not None
-    own = unit_rows(own) if is_spherical else own
-    charts = tuple(ViewMap.of(*chart) for chart in embedding.charts)
-    fence = OutlierLimits.of(scores, evidence.labels)
-    placer = Placer(charts, own, is_spherical, fence)
-    counts = tensor.moments[placer.modes[0]].counts
-    points, strays = np.zeros((len(counts), own.shape[1])), np.zeros(len(counts), bool)
-    # Unless its noise is white, a CP model may spend a component on one ordinary item.
-    is_loose = isinstance(scores.view.spaces[0], SliceSpace) and not scores.is_white
-    slack = np.inf if is_loose else UNLIKE
-    if len(items) < len(counts):
-        points, strays = placer.place(tensor, placer.modes, slack)
-    shares = counts[items] * len(counts) / tensor.size
-    inside = fence.chart.geometry(scores.view.rows)
-    points[items] = own
-    strays[items] = fence.excludes(inside, scores.misfits, shares, slack)
-    return placer, points, strays
 
 # %% ../../nbs/api/partition/refined.ipynb #23fe4303
 def group_p_values(

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..contracts import Array
+from ..cp.inverse import ridge_inverses
 from .components import noise_edge, principal_axes
 from ..tensor.threads import thread_map
 
@@ -31,13 +32,21 @@ class _Patterns:
 def _posterior(
     patterns: _Patterns, sums: Array, moments: Array, prior: Array, variance: float
 ) -> tuple[Array, Array]:
-    """Return each row's factors and their second moments, given the other side's."""
+    """Return each row's factors and their covariance, given the other side's."""
     rank = len(prior)
-    grams = patterns.masks @ moments.reshape(len(moments), -1).astype(np.float32)
-    grams = grams.reshape(-1, rank, rank) + np.diag(variance / prior)
-    inverses = np.linalg.inv(grams)[patterns.of_row]
-    means = np.einsum("irs,is->ir", inverses, sums)
-    return means, variance * inverses + means[:, :, None] * means[:, None]
+    grams = patterns.masks @ np.asarray(moments, np.float32).reshape(len(moments), -1)
+    inverses = ridge_inverses(grams.reshape(-1, rank, rank), variance / prior)
+    covariances = (variance * inverses)[patterns.of_row]
+    return np.einsum(
+        "irs,is->ir", covariances, sums / np.float64(variance)
+    ), covariances
+
+
+def _moments(means: Array, covariances: Array) -> Array:
+    """Return second moments. A leading constant among the means has no covariance."""
+    moments, rank = np.einsum("ir,is->irs", means, means), covariances.shape[1]
+    moments[:, -rank:, -rank:] += covariances
+    return moments
 
 # %% ../../nbs/api/representations/impute.ipynb #01772257
 @dataclass(frozen=True)
@@ -60,17 +69,15 @@ class Factors:
         return cls(loadings, loadings[:, :, None] * loadings[:, None], variance)
 
     def scores(self, known: Array, patterns: "_Patterns") -> tuple[Array, Array]:
-        """Return the factors of rows that are zero at their gaps, and their moments."""
+        """Return the factors, and their covariance, of rows with 0 at their gaps."""
         offsets = patterns.masks @ self.moments[:, 0, 1:].astype(np.float32, copy=False)
         sums = known @ self.loadings[:, 1:] - offsets[patterns.of_row]
         prior = np.ones(sums.shape[1])
-        means, moments = _posterior(
+        means, covariances = _posterior(
             patterns, sums, self.moments[:, 1:, 1:], prior, self.variance
         )
         means = np.column_stack([np.ones(len(means)), means])
-        whole = means[:, :, None] * means[:, None]
-        whole[:, 1:, 1:] = moments
-        return means.astype(np.float32), whole
+        return means.astype(np.float32), covariances
 
     def fill(self, matrix: Array) -> Array:
         """Return the rows with their gaps filled."""
@@ -98,14 +105,14 @@ def _refine(
     prior = np.full(scores.shape[1], total / n_seen)
     for _ in range(_MOST_ROUNDS):
         sums = known.T @ scores
-        loadings, second = _posterior(columns, sums, moments, prior, variance)
-        prior = np.einsum("jrr->r", second) / len(second) + 1e-12
+        loadings, covariances = _posterior(columns, sums, moments, prior, variance)
+        second = _moments(loadings.astype(np.float32), covariances)
+        prior = np.einsum("jrr->r", second, dtype=float) / len(second) + 1e-12
         left = total - np.vdot(loadings, sums)  # the expected residual, at this prior
         before, variance = variance, max(float(left / n_seen), 1e-6 * total / n_seen)
-        model = Factors(
-            loadings.astype(np.float32), second.astype(np.float32), variance
-        )
-        scores, moments = model.scores(known, rows)
+        model = Factors(loadings.astype(np.float32), second, variance)
+        scores, covariances = model.scores(known, rows)
+        moments = _moments(scores, covariances)
         if abs(before - variance) < _SETTLED * variance:
             break
     return model, scores
@@ -147,13 +154,15 @@ def fit_factors(matrix: Array, thorough: bool = False) -> Factors:
     kept = np.random.default_rng(0).permutation(n_cells)[:_MOST_CELLS]
     model, seen = _grow(matrix[:, kept], most), matrix == matrix
     known = np.where(seen, matrix, 0)
-    scores, moments = model.scores(known[:, kept], _Patterns.of(seen[:, kept]))
+    scores, covariances = model.scores(known[:, kept], _Patterns.of(seen[:, kept]))
+    moments = _moments(scores, covariances)
     prior = np.einsum("jrr->r", model.moments) / _MOST_CELLS + 1e-12
 
     def extend(cells: Array) -> list[Array]:
         patterns, sums = _Patterns.of(seen[:, cells].T), known[:, cells].T @ scores
-        parts = _posterior(patterns, sums, moments, prior, model.variance)
-        return [part.astype(np.float32) for part in parts]
+        means, covariances = _posterior(patterns, sums, moments, prior, model.variance)
+        loadings = means.astype(np.float32)
+        return [loadings, _moments(loadings, covariances)]
 
     batches = np.array_split(np.arange(n_cells), n_cells // _MOST_CELLS)
     loadings, second = map(

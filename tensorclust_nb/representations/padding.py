@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..contracts import Array
+from .slices import evenly
 from ..tensor.input.convert import as_tensor
 from ..tensor.interface import Tensor
-from ..thresholds import CELLS, FEWEST, LEVELS
+from ..thresholds import CELLS, FEWEST, LANDMARKS, LEVELS
 
 # %% ../../nbs/api/representations/padding.ipynb #b13e8be3
 def _end_runs(mask: Array, axis: int) -> Array:
@@ -60,10 +61,9 @@ def find_padding(tensor: Tensor, mode: int) -> Padding | None:
         if axis == mode or tensor.shape[axis] <= FEWEST:
             continue
         last = np.array([0, tensor.shape[axis] - 1])
-        ends = tensor.cells([last if k == axis else None for k in range(tensor.ndim)])
-        ends = np.moveaxis(ends, (mode, axis), (0, 1)).reshape(
-            2 * tensor.shape[mode], -1
-        )
+        picks = {axis: last, mode: evenly(tensor.shape[mode], 4 * LANDMARKS)}
+        ends = tensor.cells([picks.get(k) for k in range(tensor.ndim)])
+        ends = np.moveaxis(ends, (mode, axis), (0, 1)).reshape(2 * len(picks[mode]), -1)
         levels = np.fmax.reduce(ends, axis=1)
         levels = levels[levels == np.fmin.reduce(ends, axis=1)]
         values, counts = np.unique(levels, return_counts=True)

@@ -36,10 +36,11 @@ def mode_order(values: Array) -> list[int]:
     """Return the axes from short to long, and equal ones by their content."""
 
     def key(axis: int) -> tuple[int, float]:
-        margin = np.moveaxis(np.nan_to_num(values), axis, 0).reshape(
-            values.shape[axis], -1
-        )
-        return len(margin), margin.sum(axis=1).var()
+        if values.shape.count(length := values.shape[axis]) == 1:
+            return length, 0.0
+        return length, np.nansum(
+            np.moveaxis(values, axis, 0).reshape(length, -1), 1
+        ).var()
 
     return sorted(range(values.ndim), key=key)
 

@@ -6,13 +6,13 @@
 __all__ = ['Logs', 'likelier_logs', 'shrunk_variances', 'serial_correlation', 'Whitening']
 
 # %% ../../nbs/api/representations/whiten.ipynb #f38af71b
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..contracts import Array
+from ..cp.inverse import ridge_inverses
 from .components import principal_axes
 from .slices import few_slices
 from .spread import Spread, medians, mode_order
@@ -73,26 +73,31 @@ def shrunk_variances(squares: Array, freedom: Array) -> Array:
         np.where(known, squares / freedom / (1 - 2 / (9 * freedom)) ** 3, np.nan)
     )
     prior = np.full(logs.shape, np.median(logs[known]))
-    with warnings.catch_warnings(action="ignore"):  # of a feature that nobody has
-        for axis in mode_order(logs) if logs.ndim > 1 else []:
-            others = tuple(k for k in range(logs.ndim) if k != axis)
-            prior += np.nan_to_num(np.nanmedian(logs - prior, others, keepdims=True))
+    for axis in mode_order(logs) if logs.ndim > 1 else []:
+        left = np.moveaxis(logs - prior, axis, -1).reshape(-1, logs.shape[axis])
+        np.moveaxis(prior, axis, -1)[...] += np.nan_to_num(medians(left))
     departures, sampling = np.nan_to_num(logs - prior), 2 / np.maximum(freedom - 1, 0.5)
     ratio = np.median((departures**2 / sampling)[known]) / 0.455  # 1 by chance alone
     real = max(ratio - 1, 0) * np.median(sampling[known])
     return np.exp(prior + departures * real / (real + sampling))
 
 # %% ../../nbs/api/representations/whiten.ipynb #950adee8
+def _mean_square(values: Array) -> tuple[float, int]:
+    """Return the mean square of the values that are not NaN, and their number."""
+    count = values.size - np.count_nonzero(np.isnan(values))
+    return float(np.fmax(values * values, 0).sum()) / max(count, 1), int(count)
+
+
 def serial_correlation(residuals: Array, axis: int) -> float:
     """Return the autoregression along an axis, or 0 if it is not a series."""
     series = np.moveaxis(few_slices(residuals), axis, 0)
-    with warnings.catch_warnings(action="ignore"):  # of an axis that is too short
-        one, two = (np.nanmean((series[k:] - series[:-k]) ** 2) for k in (1, 2))
-        pairs = np.isfinite(series[1:] - series[:-1]).sum()
-        direct = 1 - one / 2 / np.nanmean(series**2)
-        rho = min(two / one - 1, direct + ORDER, 1 - ORDER / 2)
+    steps = (series[k:] - series[:-k] for k in (1, 2))
+    (one, pairs), (two, _), (power, n_seen) = map(_mean_square, (*steps, series))
+    if not (one and power):
+        return 0.0
+    rho = min(two / one - 1, 1 - one / 2 / power + ORDER, 1 - ORDER / 2)
     # A cell is lost with its predecessor, which must be the exception.
-    is_worth = 2 * pairs > np.isfinite(series).sum()
+    is_worth = 2 * pairs > n_seen
     return float(rho) if is_worth and rho > ORDER else 0.0
 
 # %% ../../nbs/api/representations/whiten.ipynb #2c696be3
@@ -101,14 +106,19 @@ def _regressed(values: Array, points: Array, weights: Array) -> tuple[Array, Arr
     points = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-30)
     design = np.column_stack([np.ones(len(points)), points]).astype(np.float32)
     weighted, seen = design * weights[:, None].astype(np.float32), values == values
-    grams = (weighted.T @ design)[None]
-    if not seen.all():
+    ridges = np.r_[1e-3, np.ones(points.shape[1])]
+    if seen.all():
+        inverses = np.linalg.inv(weighted.T @ design + np.diag(ridges))[None]
+        slopes = inverses[0].astype(np.float32) @ (weighted.T @ values)
+    else:
         grams = np.tensordot(seen, weighted[:, :, None] * design[:, None], (0, 0))
-        values = np.nan_to_num(values)
-    ridge = np.diag(np.r_[1e-3, np.ones(points.shape[1])])
-    inverses = np.linalg.inv(grams + ridge).astype(np.float32)
-    fitted = design @ np.einsum("jrs,sj->rj", inverses, weighted.T @ values)
-    return fitted, seen.sum(axis=0) - np.einsum("jrs,jrs->j", inverses, grams)
+        inverses, sums = (
+            ridge_inverses(grams, ridges),
+            weighted.T @ np.where(seen, values, 0),
+        )
+        slopes = np.einsum("jrs,sj->rj", inverses, sums).astype(np.float32)
+    spent = len(ridges) - np.einsum("jrr,r->j", inverses, ridges)
+    return design @ slopes, np.count_nonzero(seen, axis=0) - spent
 
 # %% ../../nbs/api/representations/whiten.ipynb #77b9bdc8
 @dataclass(frozen=True)
@@ -130,11 +140,10 @@ class Whitening:
     def after(self, cells: Array) -> Array:
         """Whiten slices that are already represented."""
         given = cells - self.centre
-        cells = given.clip(self.low, self.high)
+        cells = np.minimum(np.maximum(given, self.low), self.high)
         # A slice that is wild as a whole must stay so, to be known for a stray.
-        is_wild = (np.abs(given - cells) > 0).reshape(len(cells), -1).mean(
-            axis=1
-        ) > 1 / 3
+        is_clipped = ((given < self.low) | (given > self.high)).reshape(len(cells), -1)
+        is_wild = 3 * np.count_nonzero(is_clipped, axis=1) > is_clipped.shape[1]
         cells[is_wild] = given[is_wild].clip(-1e4 * self.scale, 1e4 * self.scale)
         cells = (cells / self.scale).astype(np.float32, copy=False)
         for axis, rho in enumerate(self.correlations, 1):
@@ -163,19 +172,17 @@ class Whitening:
         left = (values.reshape(fitted.shape) - fitted) * weights[:, None].astype(
             np.float32
         ) ** 0.5
-        squares = (np.nansum(left * left, axis=0) / spared.clip(0.2)).reshape(shape)
+        squares = (np.fmax(left * left, 0).sum(axis=0) / spared.clip(0.2)).reshape(
+            shape
+        )
         variances = shrunk_variances(squares * self.scale**2, freedom.reshape(shape))
         scale = np.sqrt(np.maximum(variances, 1e-5 * self.scale**2)).astype(cells.dtype)
         low, high, few = self.low, self.high, few_slices(cells)
         if points.size:
             fitted = fitted.reshape(cells.shape)
             sizes = np.abs(few - self.centre - few_slices(fitted) * self.scale) / scale
-            sizes /= (
-                np.nanmedian(sizes.reshape(len(few), -1), axis=1).reshape(
-                    -1, *[1] * len(shape)
-                )
-                + 1e-30
-            )
+            sizes = sizes.reshape(len(few), -1).T
+            sizes /= medians(sizes) + 1e-30
             # Under heavy tails small cells say most, so clip twice as soon.
             margin = CLIP * scale / (1 + (0.04 < np.mean(0.6745 * sizes > CLIP) < 0.15))
             low = fitted.min(axis=0) * self.scale - margin

@@ -85,8 +85,9 @@ def tile_moments(tile: Array) -> list[Array]:
     order = slowest_first(tile)
     tile = np.ascontiguousarray(tile.transpose(order))
     shape = tile.shape
-    # Rows long enough to repay their own summary.
-    cut = max(k for k in range(tile.ndim) if k == 0 or prod(shape[k:]) >= 128)
+    # Rows long enough to repay their own summary, which the first mode needs anyway.
+    least = [0, 8, *[128] * tile.ndim]
+    cut = max(k for k in range(tile.ndim) if prod(shape[k:]) >= least[k])
     cells = tile.reshape(prod(shape[:cut]), -1)
     cells.flags.writeable = False
     rows = np.empty((len(cells), 5, 4))
