@@ -15,7 +15,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.pairwise import nan_euclidean_distances
 
-from ..clustering.distances import squared_distances
+from ..clustering.distances import nearest_landmarks, squared_distances
 from ..clustering.labels import group_means, renumber
 from ..contracts import Array, some_items
 from ..cp.rank import replicable
@@ -44,7 +44,6 @@ from tensorclust_nb.thresholds import (
     DIMENSIONS,
     FEWEST,
     LANDMARKS,
-    REPLICATES,
     SEPARATION,
     TEMPERATURE,
 )
@@ -80,15 +79,25 @@ def _joined(
     return replace(space, noises=np.nanmedian(variances, 0) + 1e-300), rows, variances
 
 
-def _without_donors(rows: Array, is_whole: Array) -> Array:
-    """Tell which incomplete items have only incomplete ones as their nearest."""
-    lacking, others = np.flatnonzero(~is_whole), evenly(len(rows), LANDMARKS)
-    lacking, found = lacking[evenly(len(lacking), LANDMARKS)], np.zeros(len(rows), bool)
-    if len(lacking):
-        table = nan_euclidean_distances(rows[lacking], rows[others])
-        nearest = others[np.argsort(table, axis=1)[:, : REPLICATES + 1]]
-        found[lacking] = ~is_whole[nearest].any(axis=1)
-    return found & (found.sum() >= FEWEST)
+def _needed(rows: Array, is_whole: Array) -> tuple[Array, Array]:
+    """Tell which incomplete items have few whole ones nearby, and which have none."""
+    patterns, kinds = np.unique(rows == rows, axis=0, return_inverse=True)
+    (has_few, has_none), whole = np.zeros((2, len(rows)), bool), rows[is_whole]
+    for kind, has in enumerate(patterns):
+        alike = np.flatnonzero((kinds == kind) & ~is_whole)
+        if not (len(alike := alike[evenly(len(alike), LANDMARKS)]) and has.any()):
+            continue
+        own, donors = rows[alike][:, has], whole[evenly(len(whole), LANDMARKS)][:, has]
+        to_donors, usual, to_alike = (
+            nearest_landmarks(a, b, min(FEWEST + 1, len(b)))[1]
+            for a, b in [(own, donors), (donors, donors), (own, own)]
+        )
+        # Coordinates are in units of noise, which parts two items by 2 in each square.
+        reach = SEPARATION * max(np.median(usual[:, -1]), 2 * has.sum())
+        has_few[alike] = (to_donors[:, 0] < reach) & (to_donors[:, -1] > reach)
+        if len(own) > FEWEST:
+            has_none[alike] = SEPARATION * to_alike[:, -1] < to_donors[:, 0]
+    return has_few, has_none & (has_none.sum() >= FEWEST)
 
 
 def _view(
@@ -125,8 +134,11 @@ def _views(
         view = _view(name, items, alone, *_joined(tensor, plan, views, maps))[0]
         axes = principal_axes(view.rows - view.rows.mean(axis=0), DIMENSIONS)[1]
         space: Any = view.spaces[0]
-        joined.append(View(name, (replace(space, axes=axes),), view.rows @ axes))
-    return joined, *view_weights([view.rows for view in joined], [0] * len(joined))
+        loss = np.average([v.loss for v in views], weights=shares)
+        joined.append(
+            View(name, (replace(space, axes=axes),), view.rows @ axes, loss=loss)
+        )
+    return joined, *view_weights([v.rows for v in joined], [v.loss for v in joined])
 
 # %% ../../nbs/api/partition/blocks.ipynb #c081d9c2
 def draw_blocks(tensor: Tensor, plan: Plan) -> Sample:
@@ -155,16 +167,19 @@ def draw_blocks(tensor: Tensor, plan: Plan) -> Sample:
         [len(layout.columns) > DIMENSIONS // 4 for layout in plan.layouts]
     )
     is_copy = (variances == 0) & (misfits == misfits) & is_wide & (n <= LANDMARKS)
-    is_copy = is_copy[:, [is_copy.sum(axis=0).argmax()]]  # Blocks keep different ones.
+    # Each block keeps a different one of the copies, so the most doubtful decides.
+    judge = np.where(counted & is_wide, is_copy.sum(axis=0), n + 1).argmin()
+    is_copy = is_copy[:, [judge]]
     is_wild = misfits > OUTLYING * usual
     fit_to_decide = is_sampled.any(axis=1) & ~(is_copy | is_wild).any(axis=1)
     is_whole = fit_to_decide & ~np.isnan(misfits[:, counted]).any(axis=1)
     order, alone = content_order(tensor, 0), np.zeros(n, bool)
-    deciding, some = fit_to_decide, order[fit_to_decide[order]]
-    if 2 * is_whole.sum() > len(some):
-        alone[some] = _without_donors(rows[some], is_whole[some])
-        deciding = is_whole | alone
-    items = independent(order[deciding[order]], search.designs.get(0))
+    items = order[fit_to_decide[order]]
+    if 2 * is_whole.sum() > len(items):
+        signal = rows[items][:, counted[space.owners]]
+        has_few, alone[items] = _needed(signal, is_whole[items])
+        items = items[is_whole[items] | has_few | alone[items]]
+    items = independent(items, search.designs.get(0))
     worst = np.nanmax(misfits[items] / space.noises, axis=1)
     items = items[
         representative(np.nan_to_num(rows[items]), worst, LANDMARKS, search.seed)

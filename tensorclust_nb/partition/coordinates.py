@@ -6,9 +6,9 @@
 __all__ = ['Sample', 'draw_sample']
 
 # %% ../../nbs/api/partition/coordinates.ipynb #4f43e6b7
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -91,7 +91,120 @@ class Sample:
     known: Array | None = None  # a class for some of the items, and -1 for the rest
     corrections: tuple[Any, ...] = ()  # that were made to the slices
 
+# %% ../../nbs/api/partition/coordinates.ipynb #80efc496
+@dataclass(frozen=True)
+class _Slices:
+    """The sample's slices in each mode of a family, and the ways to compare them."""
 
+    readers: list[Reader]
+    cells: list[Array]
+    names: list[str]
+    search: Search
+    by_direction: bool  # whether cells as given are compared in that way
+
+    def only(self, kept: Array) -> "_Slices":
+        is_all = len(kept) == len(self.cells[0])
+        return self if is_all else replace(self, cells=[c[kept] for c in self.cells])
+
+    def corrected(self) -> "_Slices":
+        corrections, cells = corrected(self.cells[0])
+        if not corrections:
+            return self
+        names = applicable(cells, scaled(cells))[0]
+        if any(isinstance(step, Registration) for step in corrections):  # No phases
+            names = [name for name in names if name != "spectrum"]
+        reader = replace(self.readers[0], corrections=corrections)
+        return replace(self, readers=[reader], cells=[cells], names=names)
+
+    def _sides(self, name: str) -> Iterator[tuple[Reader, Any, Array]]:
+        for reader, own in zip(self.readers, self.cells, strict=True):
+            if self.by_direction and name == "raw":
+                reader, own = replace(reader, unit=True), unit_slices(own)
+            yield reader, self.search.representations[name](own), own
+
+    def view(self, name: str) -> View:
+        spaces, rows = [], []
+        for reader, transform, own in self._sides(name):
+            space, matrix, _ = decompose(reader, transform, transform(own))
+            spaces.append(space)
+            rows.append(matrix @ space.basis)
+        lost = loss(own, transform)
+        return View(name, (*spaces,), np.hstack(rows).astype(float), loss=lost)
+
+    @cached_property
+    def views(self) -> list[View]:
+        return thread_map(self.view, self.names)
+
+    def scores(self, name: str, sides: Iterable[Any] = ()) -> Scores:
+        parts = sides or self._sides(name)
+        return Scores.joined([noise_scores(name, r, t, t(own)) for r, t, own in parts])
+
+    def leading_scores(self) -> Scores:
+        if self.search.is_automatic and self.names != ["smooth"]:
+            logs = [likelier_logs(own) for own in self.cells]
+            firsts = logs if all(logs) else [Cellwise()] * len(logs)
+            sides = zip(self.readers, firsts, self.cells, strict=True)
+            return self.scores("log" if all(logs) else "scaled", sides)
+        best = _weighed(self.views)[1].argmax() if len(self.names) > 1 else 0
+        return self.scores(self.names[best])
+
+
+def _weighed(views: list[View], model: View | None = None) -> tuple[Any, ...]:
+    rows = [view.rows for view in views]
+    if model:
+        views, rows = [*views, model], [*rows, unit_rows(model.rows)]
+    return views, *view_weights(rows, [view.loss for view in views])
+
+
+def _read(
+    tensor: Tensor, readers: list[Reader], items: Array, search: Search
+) -> tuple[_Slices, Array, dict[tuple[int, ...], float]]:
+    """Return the slices, the positions of those that are no copies, and wild cells."""
+    cells = [reader.read(tensor, items) for reader in readers]
+    standard, names, outliers = scaled(cells[0]), [*search.representations], {}
+    if search.is_automatic:
+        names, wild = applicable(cells[0], standard)
+        for item, *rest in wild.tolist():
+            index = readers[0].index(tensor.shape, int(items[item]), rest)
+            outliers[index] = float(cells[0][item, *rest])
+    kept = originals(standard(cells[0]))
+    if (known := search.known.get(readers[0].mode)) is not None:
+        kept = np.union1d(kept, np.flatnonzero(known[items] >= 0))
+    # A slice's size can be told only from most of its cells.
+    is_sized = search.metric == "auto" and 2 * tensor.n_observed > tensor.size
+    slices = _Slices(readers, cells, names, search, search.is_automatic and is_sized)
+    return slices, kept, outliers
+
+
+def _from_slices(
+    tensor: Tensor, readers: list[Reader], items: Array, model: View, search: Search
+) -> Sample:
+    slices, kept, outliers = _read(tensor, readers, items, search)
+    n_copies, items = len(items) - len(kept), items[kept]
+    is_sparse = search.is_automatic and model.rows.size > 0
+    is_sparse &= bool((few_slices(slices.cells[0]) == 0).mean() > SPARSE)
+    slices = slices.only(kept)
+    is_plain = len(readers) == 1 and readers[0].cells is None and not readers[0].unit
+    if search.is_automatic and is_plain and not is_sparse:
+        slices = slices.corrected()
+    if (is_wild := _wild(scores := slices.leading_scores())).any():
+        items, slices = items[~is_wild], slices.only(np.flatnonzero(~is_wild))
+        scores = slices.leading_scores()
+    # Few events fall in the same cell, but many in the same block.
+    is_blocky = is_sparse and scores.rank <= 2 * FACTORS
+    blocks = replace(model, rows=model.rows[items]) if is_blocky else None
+    return Sample(
+        items,
+        scores,
+        cache(lambda: _weighed(slices.views, blocks)),
+        lambda: (slices.scores(k) for k in ("raw", "spectrum") if k in slices.names),
+        is_sparse,
+        n_copies,
+        outliers,
+        corrections=slices.readers[0].corrections,
+    )
+
+# %% ../../nbs/api/partition/coordinates.ipynb #36fb19a3
 def draw_sample(
     tensor: Tensor, fit: CPFit, family: tuple[int, ...], search: Search
 ) -> Sample:
@@ -99,113 +212,23 @@ def draw_sample(
     mode, unit, names = family[0], search.metric == "cosine", [*search.representations]
     model, variances = model_view(tensor, fit, family)
     order, p = content_order(tensor, mode), tensor.size // tensor.shape[mode]
-    items = order[deciding_items(tensor, family)[1][order]]
-    items = independent(items, search.designs.get(mode))
+    seen, active = deciding_items(tensor, family)
+    items = independent(order[active[order]], search.designs.get(mode))
     size = int(np.clip(CELLS // p, 2 * SUBSAMPLE, LANDMARKS))
     misfits = (variances * tensor.moments[mode].counts)[items]
     items = items[representative(model.rows[items], misfits, size, search.seed)]
-    known = search.known.get(mode)
-    items = with_known(items, order, known, deciding_items(tensor, family)[0])
+    items = with_known(items, order, search.known.get(mode), seen)
     is_huge = p > CELLS // 8 or (p * size > CELLS and len(order) > size)
     if is_huge and "raw" not in names:
         raise ValueError(
             f"representation: the slices of mode {mode} are too large for {names}, "
             f'which hold at most {CELLS:,} cells in memory. Use "raw" or "auto".'
         )
-    plain = search.is_automatic or names == ["raw"]
+    is_plain = (search.is_automatic or names == ["raw"]) and not unit
     if is_huge or (
-        plain
-        and not unit
-        and all(leaves_white_noise(tensor, fit, k, items) for k in family)
+        is_plain and all(leaves_white_noise(tensor, fit, k, items) for k in family)
     ):
         scores = replace(model_scores(model, variances, items), is_white=not is_huge)
         return Sample(items, scores, lambda: ([scores.view], np.ones(1), np.ones(1)))
-
     readers = [_reader(tensor, fit, k, items, unit) for k in family]
-    slices = [reader.read(tensor, items) for reader in readers]
-    standard = scaled(slices[0])
-    outliers = {}
-    if search.is_automatic:
-        names, cells = applicable(slices[0], standard)
-        for item, *rest in cells.tolist():
-            index = readers[0].index(tensor.shape, int(items[item]), rest)
-            outliers[index] = float(slices[0][item, *rest])
-    is_sparse = (
-        search.is_automatic
-        and model.rows.size > 0
-        and (few_slices(slices[0]) == 0).mean() > SPARSE
-    )
-    kept = originals(standard(slices[0]))
-    kept = (
-        kept if known is None else np.union1d(kept, np.flatnonzero(known[items] >= 0))
-    )
-    n_copies, items = len(items) - len(kept), items[kept]
-    slices = [own[kept] if n_copies else own for own in slices]
-    corrections: tuple[Any, ...] = ()
-    if (
-        search.is_automatic
-        and len(family) == 1
-        and readers[0].cells is None
-        and not unit
-        and not is_sparse
-    ):
-        corrections, slices[0] = corrected(slices[0])
-    if corrections:
-        readers = [Reader(mode, corrections=corrections)]
-        names = applicable(slices[0], scaled(slices[0]))[0]
-        if any(isinstance(step, Registration) for step in corrections):  # No phases
-            names = [name for name in names if name != "spectrum"]
-
-    def sides(name: str) -> Iterable[tuple[Reader, Any, Array]]:
-        for reader, own in zip(readers, slices, strict=True):
-            # Cells as given are compared by direction, if a slice's size can be told.
-            is_sized = search.metric == "auto" and 2 * tensor.n_observed > tensor.size
-            if search.is_automatic and name == "raw" and is_sized:
-                reader, own = replace(reader, unit=True), unit_slices(own)
-            yield reader, search.representations[name](own), own
-
-    def view(name: str) -> tuple[View, float]:
-        spaces, rows = [], []
-        for reader, transform, own in sides(name):
-            space, matrix, _ = decompose(reader, transform, transform(own))
-            spaces.append(space)
-            rows.append(matrix @ space.basis)
-        return View(name, (*spaces,), np.hstack(rows).astype(float)), loss(
-            own, transform
-        )
-
-    @cache
-    def views() -> tuple[list[View], Array, Array]:
-        found, losses = zip(*thread_map(view, names), strict=True)
-        rows = [own.rows for own in found]
-        # Few events fall in the same cell, but many in the same block.
-        if is_sparse and scores.rank <= 2 * FACTORS:
-            found = (*found, replace(model, rows=model.rows[items]))
-            losses = (*losses, 0)
-            rows.append(unit_rows(found[-1].rows))
-        return [*found], *view_weights(rows, losses)
-
-    def scores_of(name: str, parts: Iterable[tuple[Reader, Any, Array]]) -> Scores:
-        return Scores.joined([noise_scores(name, r, t, t(own)) for r, t, own in parts])
-
-    def others() -> Iterable[Scores]:
-        return (scores_of(k, sides(k)) for k in ("raw", "spectrum") if k in names)
-
-    def leading_scores() -> Scores:
-        if search.is_automatic and names != ["smooth"]:
-            logs = [likelier_logs(own) for own in slices]
-            firsts = logs if all(logs) else [Cellwise()] * len(logs)
-            return scores_of(
-                "log" if all(logs) else "scaled",
-                zip(readers, firsts, slices, strict=True),
-            )
-        name = names[views()[1].argmax() if len(names) > 1 else 0]
-        return scores_of(name, sides(name))
-
-    if (is_wild := _wild(scores := leading_scores())).any():
-        items, slices = items[~is_wild], [own[~is_wild] for own in slices]
-        views.cache_clear()
-        scores = leading_scores()
-    return Sample(
-        items, scores, views, others, is_sparse, n_copies, outliers, None, corrections
-    )
+    return _from_slices(tensor, readers, items, model, search)

@@ -109,8 +109,8 @@ def best_mixture(
     best = cloud = Mixture.of(points, variances, np.zeros(len(points), np.int64))
     found = {1: cloud}
 
-    def score(tree: Hierarchy, n_passes: int, k: int) -> float:
-        mixture = cloud.relabelled(tree.cut(k))
+    def score(labels: Array, n_passes: int = 0) -> float:
+        mixture = cloud.relabelled(labels)
         for _ in range(n_passes):
             mixture = cloud.relabelled(
                 descend(points @ mixture.whitening, mixture.labels)
@@ -120,24 +120,29 @@ def best_mixture(
         found[k] = max(found.get(k, mixture), mixture, key=lambda m: m.score)
         return mixture.score
 
+    def cut(tree: Hierarchy, k: int) -> float:
+        return score(tree.cut(k))
+
+    def is_final(k: int) -> bool:
+        # Evenly spaced levels gain nothing until each has a group of its own.
+        return k > 1 or len(found) > 10
+
     for step in range(3 if (count or limit) > 1 else 0):
         metric = [np.eye(points.shape[1]), cloud.whitening, best.whitening][step]
         tree = Hierarchy(linkage(points @ metric, "ward"), np.arange(len(points)))
         if not (count or step or cloud.relabelled(tree.cut(limit)).is_modest):
             break  # Not even the finest groups leave noise.
-        # Evenly spaced levels gain nothing until each has a group of its own.
-        curve = (
-            {count: 0.0}
-            if count
-            else scan(
-                partial(score, tree, 0), limit, lambda k: k > 1 or len(found) > 10
-            )
-        )
+        curve = {count: 0.0} if count else scan(partial(cut, tree), limit, is_final)
         for k in sorted(curve, key=curve.__getitem__)[-3:]:
-            score(tree, 2, k)
+            score(tree.cut(k), 2)
         best = found[count] if count else max(found.values(), key=lambda m: m.score)
         if len(best.centres) > DIMENSIONS or (step and not best.n_factors):
             break  # No factor is left uncut, or the last tree would be the first again.
+    if not count and 2 * len(best.centres) <= limit and best.n_factors <= FACTORS:
+        within = points - best.centres[best.labels]
+        for axis in best.axes.T[len(best.axes) - best.n_factors :]:
+            score(2 * best.labels + (within @ axis > 0), 2)
+        best = max(found.values(), key=lambda m: m.score)
     return best, {k: found[k].score for k in sorted(found)}
 
 # %% ../../nbs/api/partition/mixture.ipynb #727af9e5

@@ -98,6 +98,7 @@ class View:
     spaces: tuple[SliceSpace | Components | JoinedSpace, ...]
     rows: Array
     known: Array | None = None  # a class for some of the items, and -1 for the rest
+    loss: float = 0.0  # the share of the signal that the representation gives up
 
 
 def model_view(tensor: Tensor, fit: CPFit, family: Sequence[int]) -> tuple[View, Array]:

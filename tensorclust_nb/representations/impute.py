@@ -29,12 +29,16 @@ class _Patterns:
         return cls(seen[first].astype(np.float32), of_row)
 
 
+_ROUNDING = 1e-5  # on the diagonal: keeps single-precision sums positive definite
+
+
 def _posterior(
     patterns: _Patterns, sums: Array, moments: Array, prior: Array, variance: float
 ) -> tuple[Array, Array]:
     """Return each row's factors and their covariance, given the other side's."""
     rank = len(prior)
     grams = patterns.masks @ np.asarray(moments, np.float32).reshape(len(moments), -1)
+    grams[:, :: rank + 1] *= 1 + _ROUNDING
     inverses = ridge_inverses(grams.reshape(-1, rank, rank), variance / prior)
     covariances = (variance * inverses)[patterns.of_row]
     return np.einsum(

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.impute import KNNImputer
+from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from ..contracts import Array
 from ..tensor.input.blocks import Layout
 from ..tensor.input.convert import as_tensor
 from ..tensor.interface import Tensor
+from ..thresholds import LANDMARKS
 
 # %% ../../nbs/api/representations/joined.ipynb #1141cea7
 @dataclass(frozen=True)
@@ -52,8 +53,24 @@ class JoinedSpace:
             variances == variances
         )
         pooled = np.nansum(variances / self.noises * sizes, 1) / sizes.sum(1).clip(1)
-        imputer = KNNImputer(n_neighbors=1, keep_empty_features=True)
-        return imputer.fit(self.donors).transform(rows), pooled
+        rows, lacking = rows.copy(), np.flatnonzero(np.isnan(rows).any(axis=1))
+        for some in np.array_split(lacking, len(lacking) // LANDMARKS + 1):
+            rows[some] = self._donated(rows[some]) if len(some) else 0
+        return rows, pooled
+
+    def _donated(self, rows: Array) -> Array:
+        offered = self.donors == self.donors
+        spreads = np.square(np.nan_to_num(self.donors)).sum(0) / offered.sum(0).clip(1)
+        overlaps = (rows == rows) * spreads @ offered.T
+        table = np.nan_to_num(nan_euclidean_distances(rows, self.donors), nan=1e300)
+        for b in range(len(self.maps)):
+            own = self.owners == b
+            shared = np.where(offered[:, own.argmax()], overlaps, -1)
+            # To agree in a faint block alone is no likeness.
+            is_fit = 2 * shared >= shared.max(axis=1, keepdims=True)
+            donors = self.donors[np.where(is_fit, table, np.inf).argmin(axis=1)]
+            rows = np.where(np.isnan(rows) & own, np.nan_to_num(donors), rows)
+        return rows
 
     def locate(self, tensor: Tensor) -> tuple[Array, Array]:
         """Return each item's coordinates, and its residual variance."""
