@@ -2124,6 +2124,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'tensorclust_nb/partition/evidence.py'),
                                                    'tensorclust_nb.partition.evidence._other_grouping': ( 'api/partition/evidence.html#_other_grouping',
                                                                                                           'tensorclust_nb/partition/evidence.py'),
+                                                   'tensorclust_nb.partition.evidence._parted_by_dips': ( 'api/partition/evidence.html#_parted_by_dips',
+                                                                                                          'tensorclust_nb/partition/evidence.py'),
                                                    'tensorclust_nb.partition.evidence._resample': ( 'api/partition/evidence.html#_resample',
                                                                                                     'tensorclust_nb/partition/evidence.py'),
                                                    'tensorclust_nb.partition.evidence._tested_parts': ( 'api/partition/evidence.html#_tested_parts',

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import adjusted_rand_score
 
+from ..clustering import quality
 from ..clustering.communities import louvain
 from ..clustering.diffusion import diffuse, neighbour_links
 from ..clustering.distances import squared_distances
@@ -35,7 +36,7 @@ from .plan import Search
 from ..representations.decompose import View
 from ..representations.scores import Scores
 from ..representations.slices import evenly
-from ..selectors.count import selection
+from ..selectors.count import DIP, selection
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
     CLUMPED,
@@ -149,6 +150,16 @@ def _tested_parts(labels: Array, links: Any, rows: Array, alpha: float) -> Array
     return renumber(labels)
 
 
+def _parted_by_dips(labels: Array, points: Array) -> Array:
+    """Join the closest two communities until the density dips between every two."""
+    while (
+        labels.max() > 1 and (table := quality.separations(points, labels)).min() < DIP
+    ):
+        a, b = np.unravel_index(table.argmin(), table.shape)
+        labels = renumber(np.where(labels == a, b, labels))
+    return labels
+
+
 def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     (views, weights, _), n = sample.views(), len(sample.items)
     is_plain = search.metric == "euclidean"
@@ -167,6 +178,8 @@ def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
 
     candidates = thread_map(candidate, range(n_runs))
     labels = _tested_parts(majority(candidates), links, charts[0][0].rows, search.alpha)
+    if not sample.scores.is_saturated and sample.scores.rank <= 2 * FACTORS:
+        labels = _parted_by_dips(labels, charts[0][2](charts[0][0].rows))
     count = int(labels.max()) + 1
     by_count = {int(z.max()) + 1: z for z in [0 * labels, *candidates, labels]}
     curve = {k: modularity(links, by_count[k]) for k in sorted(by_count)}

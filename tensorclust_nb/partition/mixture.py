@@ -180,13 +180,14 @@ def separations(scores: Scores, mixture: Mixture) -> Array:
 def merged(scores: Scores, mixture: Mixture) -> Mixture:
     """Join the closest two groups until all lie apart. Small ones need more room."""
     while len(sizes := np.bincount(mixture.labels)) > 1:
-        needed = SEPARATION + FEWEST / np.minimum.outer(sizes, sizes) ** 0.5
+        centres = mixture.centres @ mixture.whitening
+        squares = np.square(centres[:, None] - centres)
+        factors = squares[..., squares.shape[2] - mixture.n_factors :]
+        tails = 1 + 2 * factors.sum(axis=2) / (squares.sum(axis=2) + 1e-300)
+        needed = SEPARATION + FEWEST * tails / np.minimum.outer(sizes, sizes) ** 0.5
         margins = separations(scores, mixture) - needed
         if scores.is_white and not mixture.n_factors:  # Distance is then enough.
-            centres = mixture.centres @ mixture.whitening
-            margins = np.maximum(
-                margins, squared_distances(centres, centres) ** 0.5 - SEPARATION
-            )
+            margins = np.maximum(margins, squares.sum(axis=2) ** 0.5 - SEPARATION)
         if margins.min() >= 0:
             break
         a, b = np.unravel_index(margins.argmin(), margins.shape)
