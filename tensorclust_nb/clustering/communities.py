@@ -22,11 +22,11 @@ def _move_nodes(
     weights: Array,
     degrees: Array,
     labels: Array,
-    resolution: float,
+    whole: float,
+    totals: Array,
+    pull: Array,
 ) -> None:
-    totals = degrees.copy()
-    pull = np.zeros(len(degrees))
-    whole = degrees.sum() / resolution
+    """Move nodes until none gains. `totals` starts as the degrees, and `pull` at 0."""
     moved = True
     while moved:
         moved = False
@@ -54,7 +54,8 @@ def _one_level(
     starts = np.zeros(n_nodes + 1, np.int64)
     starts[1:] = np.bincount(heads, minlength=n_nodes).cumsum()
     degrees, labels = np.bincount(heads, weights, n_nodes), np.arange(n_nodes)
-    _move_nodes(starts, tails[order], weights[order], degrees, labels, resolution)
+    work = degrees.sum() / resolution, degrees.copy(), np.zeros(n_nodes)
+    _move_nodes(starts, tails[order], weights[order], degrees, labels, *work)
     return renumber(labels)
 
 # %% ../../nbs/api/clustering/communities.ipynb #7b2b2008

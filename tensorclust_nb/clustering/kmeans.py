@@ -6,10 +6,12 @@
 __all__ = ['covering_sample', 'descend', 'kmeans', 'bisect', 'scatter']
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #2b0b5538
+from typing import Any
+
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from .._jit import kernel
+from .._jit import inlined, kernel
 from .distances import squared_distances
 from .labels import group_means, renumber
 from ..contracts import Array
@@ -23,12 +25,11 @@ from tensorclust_nb.tensor.kernels.simd import (
 )
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #5fa4bb32
-@kernel
-def _columns(n_points: int, n_dims: int) -> Array:
-    return np.zeros((n_dims, -(-n_points // 8) * 8))
+def _columns(n_points: int, *n_rows: int) -> Array:
+    return np.zeros((*n_rows, -(-n_points // 8) * 8))
 
 
-@kernel
+@inlined
 def _distances(rows: Array, i: int, columns: Array, out: Array) -> None:
     zero, width = zeros(out, 2), columns.shape[1]
     for first in range(0, width, 8):
@@ -41,82 +42,106 @@ def _distances(rows: Array, i: int, columns: Array, out: Array) -> None:
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #7367591d
 @kernel
-def _seed_labels(rows: Array, draws: Array) -> Array:
-    n = len(rows)
-    labels, columns = np.zeros(n, np.int64), _columns(n, rows.shape[1])
-    for i in range(n):
-        for axis in range(len(columns)):
-            columns[axis, i] = rows[i, axis]
-    width = columns.shape[1]
-    nearest, trial, best = np.empty(width), np.empty(width), np.empty(width)
-    _distances(rows, int(draws[0, 0] * n), columns, nearest)
-    for group in range(1, len(draws)):
-        total, lowest = nearest[:n].sum(), np.inf
-        for draw in draws[group]:
-            pick, left = 0, draw * total - nearest[0]
-            while left >= 0 and pick < n - 1:
-                pick += 1
-                left -= nearest[pick]
-            cost = 0.0
-            _distances(rows, pick, columns, trial)
+def _seed(rows: Array, columns: Array, draws: Array, labels: Array, work: Any) -> None:
+    n, (nearest, trial, best) = len(rows), work
+    for start in range(len(draws)):
+        total = np.inf
+        for group in range(draws.shape[1]):
+            lowest = np.inf
+            for attempt in range(draws.shape[2] if group else 1):
+                draw = draws[start, group, attempt]
+                pick, left = 0, draw * total - nearest[0]
+                if group == 0:
+                    pick, left = np.int64(draw * n), -1.0
+                while left >= 0 and pick < n - 1:
+                    pick += 1
+                    left -= nearest[pick]
+                cost = 0.0
+                _distances(rows, pick, columns, trial)
+                for i in range(n):
+                    cost += trial[i] if group == 0 else min(trial[i], nearest[i])
+                if attempt == 0 or cost < lowest:
+                    lowest, trial, best = cost, best, trial
+            total = lowest
             for i in range(n):
-                cost += min(trial[i], nearest[i])
-            if cost < lowest:
-                lowest, trial, best = cost, best, trial
-        for i in range(n):
-            if best[i] < nearest[i]:
-                nearest[i], labels[i] = best[i], group
+                if group == 0 or best[i] < nearest[i]:
+                    nearest[i], labels[start, i] = best[i], group
+
+
+def _seed_labels(rows: Array, draws: Array) -> Array:
+    """Return a row of labels for each start; `draws` is (starts, groups, trials)."""
+    columns, labels = _columns(*rows.shape), np.empty((len(draws), len(rows)), np.int64)
+    columns[:, : len(rows)] = rows.T
+    _seed(rows, columns, draws, labels, tuple(np.zeros((3, columns.shape[1]))))
     return labels
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #b2255e24
-@kernel
-def _descend(rows: Array, labels: Array, n_groups: int, max_passes: int) -> float:
+_MOST_PASSES = 50
+_SETTLED = 2000  # rows for each move that a last pass may still make
+_TIE = 1e-9  # Runs whose totals are this close differ by rounding, and the first wins.
+
+
+@inlined
+def _move_rows(
+    rows: Array, labels: Array, centres: Array, sizes: Array, squares: Array
+) -> float:
+    """Descend from `labels`; `centres` and `sizes` start at zero. Return the total."""
     n, n_dims = rows.shape
-    centres, sizes = _columns(n_groups, n_dims), np.zeros(n_groups)
-    squares = np.empty(centres.shape[1])
-    for i in range(n):
-        a = labels[i]
-        sizes[a] += 1
-        for axis in range(n_dims):
-            centres[axis, a] += (rows[i, axis] - centres[axis, a]) / sizes[a]
-    for _ in range(max_passes):
+    for sweep in range(_MOST_PASSES + 1):
         moves = 0
         for i in range(n):
             a = b = labels[i]
-            if sizes[a] == 1:
-                continue
-            _distances(rows, i, centres, squares)
-            cheapest = squares[a] * sizes[a] / (sizes[a] - 1)
-            for group in range(n_groups):
-                cost = squares[group] * (sizes[group] / (sizes[group] + 1))
-                if cost < cheapest * (1 - 1e-12) and group != a and sizes[group] > 0:
-                    cheapest, b = cost, group
-            if b != a:
-                moves += 1
-                labels[i] = b
+            if sweep:  # The first pass only puts each row in its group.
+                if sizes[a] == 1:
+                    continue
+                _distances(rows, i, centres, squares)
+                cheapest = squares[a] * sizes[a] / (sizes[a] - 1)
+                for group in range(len(sizes)):
+                    cost = squares[group] * (sizes[group] / (sizes[group] + 1))
+                    if cost < cheapest * (1 - 1e-12) and group != a and sizes[group]:
+                        cheapest, b = cost, group
+                if b == a:
+                    continue
                 sizes[a] -= 1
-                sizes[b] += 1
-                for axis in range(n_dims):
-                    centres[axis, a] -= (rows[i, axis] - centres[axis, a]) / sizes[a]
-                    centres[axis, b] += (rows[i, axis] - centres[axis, b]) / sizes[b]
-        if moves <= n // 2000:
+            labels[i], moves = b, moves + 1
+            sizes[b] += 1
+            for axis in range(n_dims):
+                x = rows[i, axis]
+                if sweep:
+                    centres[axis, a] -= (x - centres[axis, a]) / sizes[a]
+                centres[axis, b] += (x - centres[axis, b]) / sizes[b]
+        if moves <= n // _SETTLED:
             break
     total = 0.0
     for i in range(n):
         for axis in range(n_dims):
-            total += (rows[i, axis] - centres[axis, labels[i]]) ** 2
+            gap = rows[i, axis] - centres[axis, labels[i]]
+            total += gap * gap
     return total
 
 
 @kernel
-def _best_run(rows: Array, draws: Array) -> Array:
-    best, lowest = np.zeros(len(rows), np.int64), np.inf
-    for start in draws:
-        labels = _seed_labels(rows, start)
-        total = _descend(rows, labels, len(start), 50)
-        if total < lowest * (1 - 1e-9):
-            best, lowest = labels, total
+def _descend(
+    rows: Array, labels: Array, centres: Array, sizes: Array, squares: Array
+) -> int:
+    best, lowest = 0, np.inf
+    for start in range(len(labels)):
+        total = _move_rows(rows, labels[start], centres[start], sizes[start], squares)
+        if total < lowest * (1 - _TIE):
+            best, lowest = start, total
     return best
+
+
+def _best_descent(rows: Array, labels: Array, n_groups: int) -> Array:
+    """Descend from each row of `labels`, in place, and return the best."""
+    centres = _columns(n_groups, len(labels), rows.shape[1])
+    sizes, squares = np.zeros((len(labels), n_groups)), np.empty(centres.shape[-1])
+    return labels[_descend(rows, labels, centres, sizes, squares)]
+
+
+def _best_run(rows: Array, draws: Array) -> Array:
+    rows = np.array(rows, np.float64, order="C")
+    return _best_descent(rows, _seed_labels(rows, draws), draws.shape[1])
 
 # %% ../../nbs/api/clustering/kmeans.ipynb #b06b3a7c
 def covering_sample(
@@ -126,7 +151,8 @@ def covering_sample(
     if len(rows) <= size:
         return np.arange(len(rows))
     rng = np.random.default_rng(seed)
-    cells = _seed_labels(np.ascontiguousarray(rows), rng.random((n_cells, 2)))
+    rows = np.require(rows, np.float64, ["C", "W"])
+    [cells] = _seed_labels(rows, rng.random((1, n_cells, 2)))
     shuffled = rng.permutation(len(rows))
     few = [shuffled[cells[shuffled] == cell][:each] for cell in range(n_cells)]
     return np.unique(np.concatenate([shuffled[:size], *few]))
@@ -135,8 +161,8 @@ def covering_sample(
 def descend(rows: Array, labels: Array) -> Array:
     """Improve a partition by moving single rows."""
     labels = renumber(labels)
-    _descend(np.array(rows, np.float64, order="C"), labels, labels.max() + 1, 50)
-    return renumber(labels)
+    rows = np.array(rows, np.float64, order="C")
+    return renumber(_best_descent(rows, labels[None], labels.max() + 1))
 
 
 _MANY_GROUPS = 40  # Past this, nearly every random start leaves some group unseeded.
@@ -169,7 +195,7 @@ def bisect(rows: Array, draws: Array) -> tuple[Array, float]:
 
     `draws` holds uniform numbers of shape (starts, 2, trials).
     """
-    side = _best_run(np.ascontiguousarray(rows, np.float64), draws) == 1
+    side = _best_run(rows, draws) == 1
     moved, n = np.count_nonzero(side), len(rows)
     if moved == 0:
         return side, 0.0

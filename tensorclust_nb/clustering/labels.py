@@ -35,23 +35,13 @@ def indicator(labels: Array) -> Array:
     return (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float64)
 
 # %% ../../nbs/api/clustering/labels.ipynb #dff4a296
-@kernel
-def _add_means(rows: Array, labels: Array, means: Array) -> None:
-    sizes = np.zeros(len(means))
-    for i in range(len(rows)):
-        if labels[i] >= 0:
-            sizes[labels[i]] += 1
-            for axis in range(rows.shape[1]):
-                means[labels[i], axis] += rows[i, axis]
-    for group in range(len(means)):
-        for axis in range(rows.shape[1]):
-            means[group, axis] /= max(sizes[group], 1)
-
-# %% ../../nbs/api/clustering/labels.ipynb #75bbb869
 def group_means(rows: Array, labels: Array) -> Array:
     """Return the mean row of each group."""
     if len(labels) != len(rows):
         raise ValueError(f"There are {len(labels)} labels for {len(rows)} rows.")
-    means = np.zeros((labels.max() + 1, rows.shape[1]))
-    _add_means(np.array(rows, np.float64, order="C"), labels.astype(np.int64), means)
-    return means
+    # Unassigned rows are summed in a first group, which is dropped.
+    groups, width = np.maximum(labels.astype(np.intp) + 1, 0), rows.shape[1]
+    sizes = np.bincount(groups)
+    places = (groups * width)[:, None] + np.arange(width)
+    sums = np.bincount(places.ravel(), rows.ravel(), len(sizes) * width)
+    return sums.reshape(len(sizes), width)[1:] / np.maximum(sizes[1:, None], 1)

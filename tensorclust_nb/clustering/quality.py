@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import silhouette_samples
+import sklearn
 
 from .distances import squared_distances
 from .labels import group_means, indicator
@@ -42,7 +42,7 @@ def silhouettes(distances: Array, labels: Array) -> Array:
     """Return each item's silhouette; an item alone in its group scores 0."""
     if not 1 < len(np.unique(labels)) < len(labels):
         return np.zeros(len(labels))
-    return silhouette_samples(distances, labels, metric="precomputed")
+    return sklearn.metrics.silhouette_samples(distances, labels, metric="precomputed")
 
 # %% ../../nbs/api/clustering/quality.ipynb #d60e7ece
 def modularity(links: Any, labels: Array) -> float:

@@ -7,110 +7,172 @@ __all__ = ['COMPILED_CELLS', 'Sweep', 'core_sweep']
 
 # %% ../../nbs/api/cp/core_sweep.ipynb #6bdbe4ca
 from collections.abc import Callable
+from functools import lru_cache
 from math import prod
+from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core.cgutils import unpack_tuple
+from numba.np.linalg import call_xxgemm
+from scipy.linalg import block_diag
 
-from .._jit import kernel
+from .._jit import inlined, kernel
 from ..contracts import Array
+from tensorclust_nb.tensor.kernels.simd import (
+    add,
+    divide,
+    load,
+    maximum,
+    multiply,
+    multiply_add,
+    operation,
+    spread,
+    square_root,
+    store,
+    total,
+    zeros,
+)
 from ..tensor.tiling.tile_products import split_modes
 
 # %% ../../nbs/api/cp/core_sweep.ipynb #e6aa8e98
-@kernel
-def _khatri_rao(stack: Array, ends: Array, first: int, last: int) -> Array:
-    rank = stack.shape[1]
-    product = np.empty((1, rank))
-    product.fill(1.0)
-    for mode in range(first, last):
-        factor = stack[ends[mode] : ends[mode + 1]]
-        longer = np.empty((len(product) * len(factor), rank))
-        for i in range(len(product)):
-            for j in range(len(factor)):
-                for r in range(rank):
-                    longer[i * len(factor) + j, r] = product[i, r] * factor[j, r]
-        product = longer
-    return product
+@operation
+def _matmul(typer: Any, a: Any, b: Any, out: Any) -> Any:
+    """Write `a @ b` to `out`. All three are contiguous, and none is empty."""
 
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        described = []
+        for kind, value in zip(signature.args, args, strict=True):
+            array = context.make_array(kind)(context, builder, value)
+            described += [kind, unpack_tuple(builder, array.shape), array.data]
+        call_xxgemm(context, builder, *described)  # type: ignore[no-untyped-call]
 
-@kernel
-def _finish(shared: Array, before: Array, after: Array) -> Array:
-    """Sum a side's product over the modes before and after one of its own."""
-    length, rank = len(shared) // (len(before) * len(after)), shared.shape[1]
-    product = np.empty((length, rank))
-    product.fill(0.0)
-    for i in range(len(before)):
-        for j in range(length):
-            for k in range(len(after)):
-                row = (i * length + j) * len(after) + k
-                for r in range(rank):
-                    product[j, r] += shared[row, r] * before[i, r] * after[k, r]
-    return product
+    return types.none(a, b, out), generate
 
 # %% ../../nbs/api/cp/core_sweep.ipynb #cd335786
-@kernel
-def _inverse_gram(grams: Array, mode: int, ridge: float) -> Array:
-    rank = grams.shape[1]
-    matrix = np.empty((rank, rank))
-    for r in range(rank):
-        for s in range(rank):
-            value = 1.0
-            for k in range(len(grams)):
-                value *= 1.0 if k == mode else grams[k, r, s]
-            matrix[r, s] = value + ridge * (r == s)
-    pivot = np.empty(rank)
-    for p in range(rank):
-        scale = 1 / matrix[p, p]
-        matrix[p, p] = 1.0
-        for s in range(rank):
-            pivot[s] = matrix[p, s] * scale
-        for r in range(rank):
-            multiple = -1.0 if r == p else matrix[r, p]
-            matrix[r, p] = 0.0
-            for s in range(rank):
-                matrix[r, s] = matrix[r, s] * (r != p) - multiple * pivot[s]
-    return matrix
+@lru_cache(maxsize=8)
+def _folding(shape: tuple[int, ...]) -> tuple[Array, Array, int]:
+    """Return `ends`, `places`, and the number of modes that run down the matrix."""
+    cut, ends = len(split_modes(shape, range(len(shape)))[0]), np.cumsum([0, *shape])
+    down, across = (
+        np.indices(s).reshape(len(s), -1) for s in (shape[:cut], shape[cut:])
+    )
+    return ends, np.ascontiguousarray(block_diag(down.T, across.T) + ends[:-1]), cut
 
 
-@kernel
-def _set_factor(rows: Array, factor: Array, gram: Array, norms: Array) -> None:
-    """Store the rows with columns of length one, their Gram matrix and their norms."""
-    raw, scales = np.dot(rows.T, rows), np.empty(len(norms))
-    for r in range(len(norms)):
-        norms[r] = np.sqrt(raw[r, r])
-        scales[r] = 1 / norms[r] if norms[r] > 0 else 1.0
-    for r in range(len(norms)):
-        for s in range(len(norms)):
-            gram[r, s] = raw[r, s] * scales[r] * scales[s]
-    for i in range(len(rows)):
-        for r in range(len(norms)):
-            factor[i, r] = rows[i, r] * scales[r]
+@inlined
+def _khatri_rao(stack: Array, places: Array, side: Any, sides: Array) -> None:
+    """Write the Khatri-Rao product of a side's factors to its rows."""
+    first, last, start, stop = side
+    width, one = stack.shape[1], spread(1.0, zeros(stack, 1))
+    for i in range(start, stop):
+        for r in range(0, width, 4):
+            x = one
+            for k in range(first, last):
+                x = multiply(x, load(stack, places[i, k] * width + r, one))
+            store(sides, i * width + r, x)
+
+
+@inlined
+def _finish(
+    stack: Array, places: Array, side: Any, sides: Array, mode: int, products: Array
+) -> None:
+    """Sum a side's rows against the factors of its other modes."""
+    first, last, start, stop = side
+    width, zero = stack.shape[1], zeros(stack, 1)
+    for i in range(start, stop):
+        for r in range(0, width, 4):
+            x, to = load(sides, i * width + r, zero), places[i, mode] * width + r
+            for k in range(first, last):
+                if k != mode:
+                    x = multiply(x, load(stack, places[i, k] * width + r, zero))
+            store(products, to, add(x, load(products, to, zero)))
 
 # %% ../../nbs/api/cp/core_sweep.ipynb #623b3aab
-@kernel
-def _sweep(
-    matrix: Array, ends: Array, cut: int, start: Array, ridge: float
-) -> tuple[Array, Array, float]:
-    order, rank, fitted = len(ends) - 1, start.shape[1], 0.0
-    stack, weights = np.empty(start.shape), np.empty(rank)
-    grams = np.empty((order, rank, rank))
-    for k in range(order):
-        a, b = ends[k], ends[k + 1]
-        _set_factor(start[a:b], stack[a:b], grams[k], weights)
-    for first, last, others in ((0, cut, cut), (cut, order, 0)):
-        side = _khatri_rao(stack, ends, others, others + order - last + first)
-        shared = np.dot(matrix.T, side) if first else np.dot(matrix, side)
-        for k in range(first, last):
-            before = _khatri_rao(stack, ends, first, k)
-            product = _finish(shared, before, _khatri_rao(stack, ends, k + 1, last))
-            rows = np.dot(product, _inverse_gram(grams, k, ridge))
-            _set_factor(rows, stack[ends[k] : ends[k + 1]], grams[k], weights)
-            fitted = 0.0
-            for i in range(len(rows) if k == order - 1 else 0):
-                for r in range(rank):
-                    fitted += rows[i, r] * product[i, r]
-    return stack, weights, fitted
+@inlined
+def _inverse_gram(
+    grams: Array, mode: int, rank: int, ridge: float, out: Array, pivot: Array
+) -> None:
+    width, one = len(out), spread(1.0, zeros(out, 1))
+    for at in range(0, rank * width, 4):
+        x = one
+        for k in range(len(grams)):
+            if k != mode:
+                x = multiply(x, load(grams, k * out.size + at, one))
+        store(out, at, x)
+    for p in range(rank):
+        out[p, p] += ridge
+        scale = 1 / out[p, p]
+        for s in range(0, width, 4):
+            store(pivot, s, multiply(load(out, p * width + s, one), spread(scale, one)))
+        pivot[p] += scale
+        for r in range(rank):
+            multiple = spread((r == p) - out[r, p], one)
+            for s in range(0, width, 4):
+                x = load(out, r * width + s, one)
+                store(
+                    out, r * width + s, multiply_add(multiple, load(pivot, s, one), x)
+                )
 
 # %% ../../nbs/api/cp/core_sweep.ipynb #017bd19d
+_SHORTEST = 1e-160  # The square of a shorter column's length underflows.
+
+
+@inlined
+def _scale(factor: Array, product: Array, norms: Array) -> float:
+    """Scale the columns to length one; return their inner product with `product`."""
+    width, zero = len(norms), zeros(factor, 1)
+    fitted = zero
+    for r in range(0, width, 4):
+        squares = zero
+        for at in range(r, factor.size, width):
+            x = load(factor, at, zero)
+            squares = multiply_add(x, x, squares)
+            fitted = multiply_add(x, load(product, at, zero), fitted)
+        store(norms, r, square_root(squares))
+        length = maximum(square_root(squares), spread(_SHORTEST, zero))
+        for at in range(r, factor.size, width):
+            store(factor, at, divide(load(factor, at, zero), length))
+    return total(fitted)
+
+# %% ../../nbs/api/cp/core_sweep.ipynb #080c3069
+@kernel
+def _sweep(
+    matrix: Array,
+    folding: tuple[Array, Array, int],
+    stack: Array,
+    rank: int,
+    ridge: float,
+    norms: Array,
+    products: Array,
+    sides: Array,
+    grams: Array,
+) -> float:
+    ends, places, cut = folding
+    order, n_rows, fitted = len(grams), len(matrix), 0.0
+    down, across = (0, cut, 0, n_rows), (cut, order, n_rows, len(sides))
+    for step in range(2 * order):
+        mode = step % order
+        rows = slice(ends[mode], ends[mode + 1])
+        factor, product, gram = stack[rows], products[rows], grams[mode]
+        if step >= order:
+            own, other = (down, across) if mode < cut else (across, down)
+            if mode == own[0]:
+                _khatri_rao(stack, places, other, sides)
+                upper, lower = sides[:n_rows], sides[n_rows:]
+                if mode == 0:
+                    _matmul(matrix, lower, upper)
+                else:
+                    _matmul(matrix.T, upper, lower)
+            _finish(stack, places, own, sides, mode, products)
+            # The mode's own Gram matrix and norms are stale, and lend their room.
+            _inverse_gram(grams, mode, rank, ridge, gram, norms)
+            _matmul(product, gram, factor)
+        fitted = _scale(factor, product, norms)
+        _matmul(factor.T, factor, gram)
+    return fitted
+
+# %% ../../nbs/api/cp/core_sweep.ipynb #e1407178
 COMPILED_CELLS = 2**18  # Beyond this, threads gain more than Python's calls cost.
 Sweep = Callable[[Array, float], tuple[Array, Array, float]]
 
@@ -121,10 +183,19 @@ def core_sweep(cells: Array) -> Sweep:
     It gives the new unit-norm stack, the weights, and the model's inner product with
     the cells.
     """
-    cut = len(split_modes(cells.shape, range(cells.ndim))[0])
-    matrix = cells.reshape(prod(cells.shape[:cut]), -1)
+    folding = _folding(cells.shape)
+    matrix = cells.reshape(prod(cells.shape[: folding[2]]), -1)
     matrix = np.require(matrix, np.float64, ["C", "W"])
-    ends = np.cumsum([0, *cells.shape])
-    return lambda stack, ridge: _sweep(
-        matrix, ends, cut, np.ascontiguousarray(stack), ridge
-    )
+
+    def sweep(start: Array, ridge: float) -> tuple[Array, Array, float]:
+        rank, width = start.shape[1], -(-start.shape[1] // 4) * 4 or 4
+        stack, norms = np.zeros((len(start), width)), np.empty(width)
+        stack[:, :rank] = start
+        products, sides = np.zeros(stack.shape), np.empty((len(folding[1]), width))
+        grams = np.empty((cells.ndim, width, width))
+        fitted = _sweep(
+            matrix, folding, stack, rank, ridge, norms, products, sides, grams
+        )
+        return stack[:, :rank].copy(), norms[:rank], fitted
+
+    return sweep

@@ -6,13 +6,15 @@
 __all__ = ['free_rows', 'nonnegative_rows']
 
 # %% ../../nbs/api/cp/rows.ipynb #6c38b435
+from math import sqrt
+
 import numpy as np
 
-from .._jit import kernel
+from .._jit import inlined, kernel
 from ..contracts import Array
 
 # %% ../../nbs/api/cp/rows.ipynb #9a22e1b7
-@kernel
+@inlined
 def _factorise(gram: Array, ridge: float, lower: Array) -> None:
     """Fill in the Cholesky factor, with the reciprocals on its diagonal."""
     for r in range(len(gram)):
@@ -23,10 +25,10 @@ def _factorise(gram: Array, ridge: float, lower: Array) -> None:
             if s < r:
                 lower[r, s] = value * lower[s, s]
             else:
-                lower[r, r] = 1 / np.sqrt(max(value, 0.0) + ridge)
+                lower[r, r] = 1 / sqrt(value * (value > 0) + ridge)
 
 
-@kernel
+@inlined
 def _substitute(lower: Array, row: Array) -> None:
     for r in range(len(row)):
         value = row[r]
@@ -34,21 +36,18 @@ def _substitute(lower: Array, row: Array) -> None:
             value -= lower[r, s] * row[s]
         row[r] = value * lower[r, r]
     for r in range(len(row) - 1, -1, -1):
-        row[r] *= lower[r, r]
-        for s in range(r):
-            row[s] -= lower[r, s] * row[r]
+        value = row[r]
+        for s in range(r + 1, len(row)):
+            value -= lower[s, r] * row[s]
+        row[r] = value * lower[r, r]
 
 
 @kernel
-def _solve(grams: Array, ridge: float, rows: Array) -> None:
-    rank = rows.shape[1]
-    lower = np.empty((rank, rank))
+def _solve(
+    grams: Array, is_new: Array, ridge: float, rows: Array, lower: Array
+) -> None:
     for i in range(len(rows)):
-        is_new = i == 0
-        for r in range(rank):
-            for s in range(r + 1):
-                is_new |= grams[i, r, s] != grams[i - 1, r, s]
-        if is_new:
+        if is_new[i]:
             _factorise(grams[i], ridge, lower)
         _substitute(lower, rows[i])
 
@@ -58,7 +57,9 @@ def free_rows(grams: Array, product: Array, ridge: float) -> Array:
     if grams.ndim == 2:
         return product @ np.linalg.inv(grams + ridge * np.eye(len(grams)))
     rows = np.array(product, np.float64, order="C")
-    _solve(grams, ridge, rows)
+    grams, is_new = np.ascontiguousarray(grams), np.ones(len(rows), bool)
+    (grams[1:] != grams[:-1]).any(axis=(1, 2), out=is_new[1:])
+    _solve(grams, is_new, ridge, rows, np.empty(grams.shape[1:]))
     return rows
 
 # %% ../../nbs/api/cp/rows.ipynb #9044f0ad

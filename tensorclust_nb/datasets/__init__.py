@@ -7,7 +7,9 @@ __all__ = ['Blocks', 'Partitions', 'fetch_fia', 'fetch_hcp', 'fetch_nations', 'm
            'make_correlated', 'make_multi_mode', 'make_planted_blocks', 'make_single_mode']
 
 # %% ../../nbs/api/datasets/package.ipynb #c68a66f9
-from .real import fetch_fia, fetch_hcp, fetch_nations
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from tensorclust_nb.datasets.synthetic import (
     Blocks,
     Partitions,
@@ -19,12 +21,17 @@ from tensorclust_nb.datasets.synthetic import (
     make_single_mode,
 )
 
+if TYPE_CHECKING:
+    from tensorclust_nb.datasets.real import fetch_fia as fetch_fia
+    from tensorclust_nb.datasets.real import fetch_hcp as fetch_hcp
+    from tensorclust_nb.datasets.real import fetch_nations as fetch_nations
+
 _all_ = [
     Blocks,
     Partitions,
-    fetch_fia,
-    fetch_hcp,
-    fetch_nations,
+    "fetch_fia",
+    "fetch_hcp",
+    "fetch_nations",
     make_bicluster,
     make_block_model,
     make_correlated,
@@ -32,3 +39,16 @@ _all_ = [
     make_planted_blocks,
     make_single_mode,
 ]
+
+# %% ../../nbs/api/datasets/package.ipynb #841ba27a
+_FETCHERS = ("fetch_fia", "fetch_hcp", "fetch_nations")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _FETCHERS:
+        return getattr(import_module("tensorclust_nb.datasets.real"), name)
+    raise AttributeError(f"module 'tensorclust_nb.datasets' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*globals(), *_FETCHERS])

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy.sparse.csgraph import connected_components
-from sklearn.metrics import adjusted_rand_score
 
 from ..clustering.communities import louvain
 from ..clustering.diffusion import diffuse, neighbour_links
@@ -134,7 +134,7 @@ def _other_grouping(sample: Sample, labels: Array) -> str | None:
     for i in np.flatnonzero(merits > CLUMPED):
         rows = views[i].rows[some]
         own = louvain(neighbour_links(angular(rows, True)(rows)), RESOLUTION, 0)
-        if adjusted_rand_score(own, labels[some]) < 0.5:
+        if sklearn.metrics.adjusted_rand_score(own, labels[some]) < 0.5:
             return views[i].name
     return None
 

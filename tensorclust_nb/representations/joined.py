@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.impute import KNNImputer
+import sklearn
 
 from ..contracts import Array
 from ..tensor.input.blocks import Layout
@@ -52,7 +52,7 @@ class JoinedSpace:
             variances == variances
         )
         pooled = np.nansum(variances / self.noises * sizes, 1) / sizes.sum(1).clip(1)
-        imputer = KNNImputer(n_neighbors=1, keep_empty_features=True)
+        imputer = sklearn.impute.KNNImputer(n_neighbors=1, keep_empty_features=True)
         return imputer.fit(self.donors).transform(rows), pooled
 
     def locate(self, tensor: Tensor) -> tuple[Array, Array]:

@@ -22,11 +22,10 @@ from ..thresholds import FEWEST, SLACK, STABLE, UNLIKE
 
 # %% ../../nbs/api/representations/warping.ipynb #1cbaeacc
 @kernel
-def _best_paths(squares: Array, penalty: float) -> tuple[Array, Array]:
+def _best_paths(
+    squares: Array, penalty: float, table: Array, costs: Array, matches: Array
+) -> None:
     n, length, width = squares.shape
-    costs, matches = np.empty(n), np.empty((n, length), np.int64)
-    table = np.full((length + 1, width + 1), np.inf)
-    table[0, 0] = 0
     for item in range(n):
         own = squares[item]
         for i in range(length):
@@ -46,7 +45,6 @@ def _best_paths(squares: Array, penalty: float) -> tuple[Array, Array]:
                 j -= 1
                 if own[i, j] < own[i, matches[item, i]]:
                     matches[item, i] = j
-    return costs, matches
 
 
 def warp(series: Array, template: Array, penalty: float) -> tuple[Array, Array]:
@@ -54,7 +52,11 @@ def warp(series: Array, template: Array, penalty: float) -> tuple[Array, Array]:
     squares = series @ (-2 * template.T)
     squares += np.square(series).sum(axis=2, keepdims=True)
     squares += np.square(template).sum(axis=1)
-    return _best_paths(squares, penalty)
+    table = np.full((series.shape[1] + 1, len(template) + 1), np.inf)
+    table[0, 0] = 0
+    costs, matches = np.empty(len(series)), np.empty(series.shape[:2], np.int64)
+    _best_paths(squares, penalty, table, costs, matches)
+    return costs, matches
 
 # %% ../../nbs/api/representations/warping.ipynb #f218242d
 _LENGTH = 100  # steps at which series are matched; the cost is its square

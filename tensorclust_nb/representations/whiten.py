@@ -57,7 +57,7 @@ def _deviations(slices: Array) -> Array:
     """Return each cell's absolute residual, summed, beside a few components."""
     left = np.nan_to_num(slices - medians(slices)).reshape(len(slices), -1)
     sizes = np.abs(left).sum(axis=0)
-    left = (left / (sizes + 1e-300)).astype(np.float32)
+    left = (left / np.where(sizes > 0, sizes, 1)).astype(np.float32)
     scores, axes = principal_axes(left, min(FACTORS, min(left.shape) // 4 + 1))
     left = np.abs(left - scores.astype(np.float32) @ axes.T).reshape(slices.shape)
     return left.sum(axis=0, where=slices == slices) * sizes.reshape(slices.shape[1:])

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._jit import kernel
 from ..contracts import Array
 
 # %% ../../nbs/api/tensor/algebra.ipynb #9cf7dea3
@@ -42,20 +41,9 @@ def project_array(array: Array, bases: Sequence[Array | None]) -> Array:
     return array
 
 # %% ../../nbs/api/tensor/algebra.ipynb #9a7307bd
-@kernel
-def _scale_columns(matrix: Array, norms: Array) -> None:
-    for i in range(len(matrix)):
-        for r in range(len(norms)):
-            norms[r] += matrix[i, r] ** 2
-    for r in range(len(norms)):
-        norms[r] = np.sqrt(norms[r])
-    for i in range(len(matrix)):
-        for r in range(len(norms)):
-            matrix[i, r] /= norms[r] if norms[r] > 0 else 1.0
-
-# %% ../../nbs/api/tensor/algebra.ipynb #99c5bfe4
 def unit_columns(matrix: Array) -> tuple[Array, Array]:
     """Return the columns at length one, and their lengths. A zero column stays."""
-    units, norms = np.array(matrix, np.float64, order="C"), np.zeros(matrix.shape[1])
-    _scale_columns(units, norms)
+    units = np.array(matrix, np.float64, order="C")
+    norms = np.sqrt(np.einsum("ir,ir->r", units, units))
+    units /= np.where(norms, norms, 1.0)
     return units, norms

@@ -11,112 +11,90 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.core import cgutils
 
 from ..._jit import kernel
 from ...contracts import Array
 from tensorclust_nb.tensor.kernels.simd import (
+    HAS_AVX512,
     VECTOR_BYTES,
-    add_outer,
+    Lanes,
+    emit_multiply_add,
+    emit_prefetch,
     fetch_and_add,
     load,
-    multiply_add,
-    prefetch,
+    multiply,
+    operation,
+    spread,
     store,
     zeros,
 )
 
 # %% ../../../nbs/api/tensor/kernels/register_blocks.ipynb #a3e8fb98
-@kernel
-def _add_panel(
-    cells: Array,
-    panel: tuple[int, ...],
-    factors: Array,
-    scale: Array,
-    out: Array,
-    column: int,
-    gaps: bool | None,
-    zero: Any,  # a block
+_HEIGHTS = (8, 8, 8, 8) if HAS_AVX512 else (8, 6, 4)  # for one vector, two, and so on
+_WIDEST = len(_HEIGHTS)
+
+
+def _emit_block(
+    builder: Any, lanes: Lanes, gaps: bool, arrays: Any, sizes: Any
 ) -> None:
-    """Add one panel's share to some columns of `out`."""
-    start, rows, row_stride, depth, stride, first, target, out_stride = panel[:8]
-    following, run, run_stride, cell_stride = panel[8:]
-    width, height = len(scale), len(zero)
-    weight = load(scale, column, zero[0])
-    for row in range(0, rows, height):
-        # Past the last row, repeat it and drop the result.
-        last = rows - 1 - row
-        at, block = start + row * row_stride, zero
-        # The next panel is fetched in its memory's order, as fast as this one is used.
-        runs, rest = divmod(row * depth, run)
-        ahead = following + runs * run_stride + rest * cell_stride
-        for step in range(depth):
-            prefetch(cells, ahead + step * height * cell_stride)
-            u = load(factors, (first + step) * width + column, weight)
-            block = add_outer(
-                cells, at + step * stride, row_stride, last, u, block, gaps
+    cells, factors, scale, out, ahead = arrays
+    last, depth, ahead_stride, adds, row_stride, stride, width, out_stride = sizes
+    rows = [last.type(k) for k in range(_HEIGHTS[lanes.count - 1])]
+    exists = [builder.icmp_signed("<=", row, last) for row in rows]
+
+    def moved(start: Any, steps: Any, step: Any) -> Any:
+        return builder.gep(start, [builder.mul(steps, step)])
+
+    def add_product(sums: Any, first: Any, second: Any) -> None:
+        for place, a, b in zip(sums, first, second, strict=True):
+            builder.store(emit_multiply_add(builder, a, b, builder.load(place)), place)
+
+    # Past the last row, repeat it and drop the result.
+    kept = map(builder.select, exists, rows, [last] * len(rows))
+    starts = [moved(cells, row, row_stride) for row in kept]
+    block = [
+        [cgutils.alloca_once_value(builder, vector(None)) for vector in lanes.vectors]
+        for _ in rows
+    ]
+    with cgutils.for_range(builder, depth) as loop:
+        emit_prefetch(builder, moved(ahead, loop.index, ahead_stride))
+        factor_row = lanes.load(builder, moved(factors, loop.index, width))
+        for start, sums in zip(starts, block, strict=True):
+            cell = builder.load(moved(start, loop.index, stride))
+            add_product(sums, lanes.spread(builder, cell, gaps), factor_row)
+    weights, blank = lanes.load(builder, scale), builder.gep(scale, [width])
+    for row, is_row, sums in zip(rows, exists, block, strict=True):
+        with builder.if_then(is_row, likely=True):
+            target = moved(out, row, out_stride)
+            so_far = lanes.load(builder, builder.select(adds, target, blank))
+            terms = zip(map(builder.load, sums), weights, so_far, strict=True)
+            lanes.store(
+                builder, target, [emit_multiply_add(builder, *t) for t in terms]
             )
-        for k in range(height):
-            if k <= last:
-                at = (target + (row + k) * out_stride) * width + column
-                store(out, at, multiply_add(block[k], weight, load(out, at, weight)))
-
-# %% ../../../nbs/api/tensor/kernels/register_blocks.ipynb #d5d4bf2d
-@kernel
-def _advance(index: Array, plan: Array) -> int:
-    """Move `index` to the next panel, and return where that starts."""
-    for axis in range(len(plan) - 1, -1, -1):
-        index[axis] += plan[axis, 1]
-        if index[axis] < plan[axis, 0] or axis == 0:
-            break
-        index[axis] = 0
-    start = 0
-    for axis in range(len(plan)):
-        start += index[axis] * plan[axis, 2]
-    return start
 
 
-@kernel
-def _add_panels(
-    cells: Array,
-    plan: Array,
-    axes: tuple[int, ...],
-    factors: Array,
-    out: Array,
-    gaps: bool | None,
-) -> None:
-    row, inner, fast, slow = axes
-    width, lanes = factors.shape[1], VECTOR_BYTES // cells.itemsize
-    index, scale = np.zeros(len(plan), np.int64), np.empty(width, cells.dtype)
-    a, b, c = zeros(out, 1), zeros(out, 2), zeros(out, 3)
-    while index[0] < plan[0, 0]:
-        start = target = 0
-        for r in range(width):
-            scale[r] = 1
-        for axis in range(len(plan)):
-            start += index[axis] * plan[axis, 2]
-            target += index[axis] * plan[axis, 3]
-            if plan[axis, 4] >= 0 and axis != inner:
-                for r in range(width):
-                    scale[r] *= factors[plan[axis, 4] + index[axis], r]
-        rows = min(plan[row, 1], plan[row, 0] - index[row])
-        depth = min(plan[inner, 1], plan[inner, 0] - index[inner])
-        source = (start, rows, plan[row, 2], depth, plan[inner, 2])
-        places = (plan[inner, 4] + index[inner], target, plan[row, 3])
-        run = rows if fast == row else depth
-        ahead = (_advance(index, plan), run, plan[slow, 2], plan[fast, 2])
-        panel = source + places + ahead
-        column = 0
-        while column < width:
-            left = (width - column) // lanes
-            count = 2 if left == 4 else min(left, 3)
-            work = (cells, panel, factors, scale, out, column, gaps)
-            if count == 3:
-                _add_panel(*work, (c, c, c, c))
-            elif count == 2:
-                _add_panel(*work, (b, b, b, b, b, b))
-            else:
-                _add_panel(*work, (a, a, a, a, a, a, a, a))
-            column += count * lanes
+@operation
+def _add_block(
+    typer: Any, count: Any, arrays: Any, places: Any, sizes: Any, gaps: Any
+) -> Any:
+    """Add a block that is `count` vectors wide; it starts at `places` in `arrays`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values, positions, numbers = (
+            cgutils.unpack_tuple(builder, arg) for arg in args[1:4]
+        )
+        starts = [
+            builder.gep(context.make_array(kind)(context, builder, value).data, [place])
+            for kind, value, place in zip(arrays, values, positions, strict=True)
+        ]
+        for n in range(1, _WIDEST + 1):
+            with builder.if_then(builder.icmp_signed("==", args[0], args[0].type(n))):
+                lanes = Lanes(arrays[0].dtype, n)
+                _emit_block(builder, lanes, gaps != types.none, starts, numbers)
+
+    return types.none(count, arrays, places, sizes, gaps), generate
 
 # %% ../../../nbs/api/tensor/kernels/register_blocks.ipynb #77b64a54
 @lru_cache(maxsize=1024)
@@ -152,24 +130,63 @@ def add_slabs(
     axes: tuple[int, ...],
     factors: Array,
     outs: Array,
-    slabs: tuple[int, int],
+    slabs: Array,
     counter: Array,
-    gaps: bool | None = None,
+    index: Array,
+    scale: Array,
+    gaps: bool | None,
 ) -> None:
-    """Work until no slab is left. `slabs` holds their axis and their thickness."""
-    axis, thickness = slabs
-    part = plan.copy()
+    """Work until no slab is left. `slabs[s, axis]` holds a start and a stop.
+
+    `index` and `scale` are the thread's own: a place for each axis, and two rows of
+    zeros as wide as the factors.
+    """
+    row, inner, fast, slow = axes
+    n_axes, width, lanes = len(plan), factors.shape[1], VECTOR_BYTES // cells.itemsize
+    row_stride, out_stride = plan[row, 2], plan[row, 3] * width
+    strides = (row_stride, plan[inner, 2], width, out_stride)
+    arrays, one = (cells, factors, scale, outs, cells), spread(1.0, zeros(outs, 1))
     while True:
         slab = fetch_and_add(counter)
-        first = slab * thickness
-        if first >= plan[axis, 0]:
+        if slab >= len(slabs):
             return
-        part[axis, 0] = min(thickness, plan[axis, 0] - first)
-        if plan[axis, 4] >= 0:
-            part[axis, 4] = plan[axis, 4] + first
-        pitch = plan[axis, 3] * factors.shape[1]  # 0 if the axis is summed
-        out = outs[slab % len(outs)][first * pitch :]
-        run = part[axis, 0] * pitch if pitch else len(out)
-        for start in range(0, len(out), plan[axis, 0] * pitch if pitch else run):
-            out[start : start + run] = 0
-        _add_panels(cells[first * plan[axis, 2] :], part, axes, factors, out, gaps)
+        following, axis = 0, 0
+        for k in range(n_axes):
+            index[k] = slabs[slab, k, 0]
+            following += index[k] * plan[k, 2]
+        while axis >= 0:
+            start, target, adds = following, slab % len(outs) * outs.shape[1], False
+            for k in range(n_axes):
+                target += index[k] * plan[k, 3] * width
+                adds |= (plan[k, 4] >= 0) & (index[k] > slabs[slab, k, 0])
+            for column in range(0, width, lanes):
+                weight = one
+                for k in range(n_axes):
+                    if (plan[k, 4] >= 0) & (k != inner):
+                        at = (plan[k, 4] + index[k]) * width + column
+                        weight = multiply(weight, load(factors, at, one))
+                store(scale, column, weight)
+            rows = min(plan[row, 1], slabs[slab, row, 1] - index[row])
+            depth = min(plan[inner, 1], slabs[slab, inner, 1] - index[inner])
+            first, axis = (plan[inner, 4] + index[inner]) * width, n_axes - 1
+            while axis >= 0:
+                index[axis] += plan[axis, 1]
+                following += plan[axis, 1] * plan[axis, 2]
+                if index[axis] < slabs[slab, axis, 1]:
+                    break
+                following -= (index[axis] - slabs[slab, axis, 0]) * plan[axis, 2]
+                index[axis], axis = slabs[slab, axis, 0], axis - 1
+            column, run = 0, rows if fast == row else depth
+            while column < width:
+                left = (width - column) // lanes
+                # One vector alone would be slow, so a wide block does not leave it over.
+                count = min(left, _WIDEST) - (left == _WIDEST + 1)
+                height = _HEIGHTS[count - 1]
+                for i in range(0, rows, height):
+                    runs, rest = divmod(i * depth, run)
+                    ahead = following + runs * plan[slow, 2] + rest * plan[fast, 2]
+                    at, to = start + i * row_stride, target + i * out_stride + column
+                    places = (at, first + column, column, to, ahead)
+                    sizes = (rows - 1 - i, depth, height * plan[fast, 2], adds)
+                    _add_block(count, arrays, places, sizes + strides, gaps)
+                column += count * lanes

@@ -23,10 +23,10 @@ from ..tiling.cell_transforms import gaps_as_zero
 from ..tiling.map_reduce import MapReduce
 from ..tiling.tile_products import finish_product, split_modes
 from ..tiling.tiled import transformed
+from ..tiling.tiles import ONE_TILE
 
 # %% ../../../nbs/api/tensor/kinds/dense.ipynb #f64d7981
 SMALL = 2**21  # Up to this many cells, a copy is cheaper than repeating the work.
-_ONE_TILE = 2**18
 
 # %% ../../../nbs/api/tensor/kinds/dense.ipynb #efa9016d
 @dataclass(eq=False, repr=False)
@@ -38,9 +38,9 @@ class DenseTensor(StreamedTensor):
         if self.size <= SMALL and not self._tiles_are_views():
             self.array = self._cells()
             self.transforms, self.indices = (), [None] * self.ndim
-        if self.size <= _ONE_TILE:
+        if self.size <= ONE_TILE:
             # At this size float32 saves no time, and would cost digits in residuals.
-            self.array = np.asarray(self.array, np.float64)
+            self.array = np.ascontiguousarray(self.array, np.float64)
 
     def _cells(self) -> Array:
         """Work out every cell, with NaN where it is missing."""
@@ -62,7 +62,7 @@ class DenseTensor(StreamedTensor):
         return cells.reshape(prod(self.shape[:cut]), -1), cut
 
     def _in_one_piece(self, op: MapReduce) -> bool:
-        if self.size <= _ONE_TILE:
+        if self.size <= ONE_TILE:
             return not (op.sees_gaps or self._has_gaps())
         is_lean = 12 * op.scratch <= self.size
         return is_lean and self._tiles_are_views() and not self._has_gaps()
@@ -85,7 +85,7 @@ class DenseTensor(StreamedTensor):
     def sweep(
         self, factors: Sequence[Array], update: Callable[[int, Array], Array]
     ) -> list[Array]:
-        if self.size > _ONE_TILE:
+        if self.size > ONE_TILE:
             return super().sweep(factors, update)
         factors, (matrix, cut) = list(factors), self._as_matrix
         sides = range(cut), range(cut, self.ndim)

@@ -21,7 +21,13 @@ from .netcdf_packing import unpack
 from ..threads import thread_imap
 from ..tiling.map_reduce import MapReduce, Piece
 from ..tiling.tiled import HostTensor, map_tile
-from ..tiling.tiles import Region, cut, kept_regions, slowest_first
+from tensorclust_nb.tensor.tiling.tiles import (
+    ONE_TILE,
+    Region,
+    cut,
+    kept_regions,
+    slowest_first,
+)
 
 # %% ../../../nbs/api/tensor/kinds/streamed.ipynb #54e483e0
 _NETCDF_LOCK = Lock()  # The NetCDF C library is not safe on threads.
@@ -97,7 +103,7 @@ class StreamedTensor(HostTensor):
         is_view = self._tiles_are_views() and not copies
         cells = min(size // 15, 2**23) if is_view else min(size // 60, 2**21)
         order, chunks = slowest_first(self.array), stored_chunks(self.array)
-        return cut(shape, max(cells, 2**18), order, op.whole, chunks)
+        return cut(shape, max(cells, ONE_TILE), order, op.whole, chunks)
 
     def _read(self, region: Region, picks: Sequence[Array | None]) -> Any:
         tile = read(self.array, region)

@@ -25,7 +25,25 @@ from array_api_compat import (
 
 from ..._jit import kernel
 from ...contracts import Array
-from .tiles import Region, rows_in
+from ..algebra import khatri_rao
+from ..kernels.dense_products import span
+from tensorclust_nb.tensor.kernels.simd import (
+    VECTOR_BYTES,
+    if_nan,
+    load,
+    multiply_add,
+    prefetch,
+    spread,
+    store,
+    zeros,
+)
+from tensorclust_nb.tensor.tiling.tiles import (
+    ONE_TILE,
+    Region,
+    aligned_zeros,
+    rows_in,
+    slowest_first,
+)
 
 # %% ../../../nbs/api/tensor/tiling/cell_transforms.ipynb #bf92b08c
 def namespace(tile: Any) -> Any:
@@ -70,20 +88,17 @@ class Transform:
         )
 
 # %% ../../../nbs/api/tensor/tiling/cell_transforms.ipynb #c8b3b31b
-@kernel
-def _zero_nan(cells: Array) -> None:
-    for i in range(len(cells)):
-        cells[i] = cells[i] if cells[i] == cells[i] else 0
-
-# %% ../../../nbs/api/tensor/tiling/cell_transforms.ipynb #8e3292de
-def gaps_as_zero(tile: Any) -> Any:
-    """Return a copy of the tile with 0 for NaN."""
+def _where_missing(tile: Any, values: Any) -> Any:
     xp = namespace(tile)
     if xp is not np:
-        return xp.where(xp.isnan(tile), on_device(tile, np.zeros(())), tile)
-    tile = tile.copy("K")
-    _zero_nan(tile.ravel("K"))
-    return tile
+        return xp.where(xp.isnan(tile), values, tile)
+    larger = np.fmax(tile, values)
+    return np.fmin(larger, tile, out=larger)
+
+
+def gaps_as_zero(tile: Any) -> Any:
+    """Return a copy of the tile with 0 for NaN."""
+    return _where_missing(tile, on_device(tile, np.zeros(())))
 
 
 def log_of_one_plus(tile: Any, tables: Any) -> Any:
@@ -118,22 +133,50 @@ def mark_observed(tile: Any, tables: Any) -> Any:
     """Return 1 where a cell is observed and 0 where it is missing."""
     return namespace(tile).astype(tile == tile, tile.dtype)
 
+# %% ../../../nbs/api/tensor/tiling/cell_transforms.ipynb #8e3292de
+_RUN = 4 * VECTOR_BYTES  # of a fibre, filled at a time
+
 
 @kernel
-def _keep_observed(cells: Array, model: Array) -> None:
-    for i in range(len(cells)):
-        # Adding zero keeps LLVM from using masked stores, which are slow on AMD.
-        model[i] = (cells[i] if cells[i] == cells[i] else model[i]) + 0.0
+def _fill(cells: Array, starts: Array, rows: Array, columns: Array, out: Array) -> None:
+    """Copy the fibres at `starts`, with `rows @ columns` where they are NaN."""
+    zero, length, run = zeros(out, 4), out.shape[1], _RUN // out.itemsize
+    for i in range(len(out)):
+        ahead = starts[(i + 2) % len(out)]
+        for first in range(0, length, run):
+            j, model = min(first, length - run), zero  # The last run overlaps.
+            prefetch(cells, ahead + j)
+            prefetch(cells, ahead + j + run // 2)
+            for r in range(len(columns)):
+                column = load(columns, r * columns.shape[1] + j, zero)
+                model = multiply_add(spread(rows[i, r], zero), column, model)
+            store(out, i * length + j, if_nan(load(cells, starts[i] + j, zero), model))
 
 
+def _filled_by_kernel(tile: Array, factors: Sequence[Array]) -> Array:
+    """Fill a tile whose last axis is contiguous, and at least a run long."""
+    (*outer, length), size = tile.shape, tile.itemsize
+    steps = zip(outer, tile.strides, strict=False)
+    starts = reduce(np.add.outer, [np.arange(n) * (step // size) for n, step in steps])
+    rows = np.array(khatri_rao(factors[:-1]), tile.dtype, order="C")
+    columns = aligned_zeros(rows.shape[1], -(-length // 16) * 16, dtype=tile.dtype)
+    columns[:, :length] = factors[-1].T
+    out = np.empty((len(rows), length), tile.dtype)
+    _fill(span(tile), starts.ravel(), rows, columns, out)
+    return out.reshape(tile.shape)
+
+# %% ../../../nbs/api/tensor/tiling/cell_transforms.ipynb #6e6ed8eb
 def fill_from_model(tile: Any, factors: Sequence[Array]) -> Any:
     """Replace NaN by the CP model's value."""
-    xp = namespace(tile)
-    if xp is np and not np.isnan(tile.min()):
-        return tile
-    last = int(np.argmax(tile.shape))
-    if xp is np and tile.shape[fastest := int(np.argmin(tile.strides))] >= 16:
-        last = fastest
+    xp, last = namespace(tile), int(np.argmax(tile.shape))
+    if xp is np:
+        order = slowest_first(tile)
+        is_long = tile.shape[order[-1]] * tile.itemsize >= _RUN
+        is_packed = tile.strides[order[-1]] == tile.itemsize
+        if is_long and is_packed and tile.size > ONE_TILE:
+            moved = tile.transpose(order), [factors[k] for k in order]
+            return _filled_by_kernel(*moved).transpose(np.argsort(order))
+        last = order[-1] if is_long else last
     others = [k for k in range(tile.ndim) if k != last]
     rows = on_device(tile, factors[others[0]])
     for k in others[1:]:
@@ -141,10 +184,7 @@ def fill_from_model(tile: Any, factors: Sequence[Array]) -> Any:
     flat = xp.reshape(rows, (prod(rows.shape[:-1]), rows.shape[-1]))
     model = flat @ on_device(tile, factors[last]).T
     model = xp.moveaxis(xp.reshape(model, (*rows.shape[:-1], -1)), -1, last)
-    if xp is np and model.flags.c_contiguous:
-        _keep_observed(np.ascontiguousarray(tile).ravel(), model.ravel())
-        return model
-    return xp.where(xp.isnan(tile), model, tile)
+    return _where_missing(tile, model)
 
 # %% ../../../nbs/api/tensor/tiling/cell_transforms.ipynb #62b6a1c4
 def item_keys(shape: Sequence[int], seed: int) -> list[Array]:

@@ -18,7 +18,6 @@ from ..._jit import kernel
 from ...contracts import Array
 from ..algebra import khatri_rao
 from tensorclust_nb.tensor.kernels.simd import (
-    VECTOR_BYTES,
     add,
     load,
     multiply_add,
@@ -27,10 +26,11 @@ from tensorclust_nb.tensor.kernels.simd import (
 )
 from ..threads import thread_imap, thread_map
 from .map_reduce import MapReduce, Piece
-from .tiles import Region, check_tables
+from .tiles import Region, aligned_zeros, check_tables
 
 # %% ../../../nbs/api/tensor/tiling/gap_mask.ipynb #90b84d22
-_BLOCK = 28  # columns: seven vectors, which leaves registers for the rest
+_VECTORS = 8  # which leaves registers for the rest
+_BLOCK = 4 * _VECTORS  # columns
 _THREADED_GAPS = 2**18  # Fewer are summed sooner than a thread wakes.
 _lowest_bit: Any = trailing_zeros
 
@@ -38,7 +38,7 @@ _lowest_bit: Any = trailing_zeros
 @kernel
 def _add_gaps(words: Array, table: Array, weights: Array, out: Array) -> None:
     """Sum over `words` of shape (words of a fibre, slices, fibres of a slice)."""
-    width, zero = out.shape[1], zeros(out, 7)
+    width, zero = out.shape[1], zeros(out, _VECTORS)
     for column in range(0, width, _BLOCK):
         for w in range(len(words)):
             first = 64 * w * width + column
@@ -98,18 +98,11 @@ class _TileGaps:
         }
         table = rows.pop(self.along[mode])
         weights = khatri_rao([*rows.values()] or [np.ones_like(table[:1])])
-        out = np.zeros((self.shape[mode], table.shape[1]))
+        out = aligned_zeros(self.shape[mode], table.shape[1])
         _add_gaps(self.words[mode], table, np.ascontiguousarray(weights), out)
         return out
 
 # %% ../../../nbs/api/tensor/tiling/gap_mask.ipynb #e13f7eb0
-def _aligned_zeros(n_rows: int, width: int) -> Array:
-    """Return a table whose vectors do not straddle cache lines."""
-    spare = np.zeros(n_rows * width + VECTOR_BYTES)
-    first = -spare.ctypes.data % VECTOR_BYTES // spare.itemsize
-    return spare[first : first + n_rows * width].reshape(n_rows, width)
-
-
 def _bit_pieces(tile: Array, tables: Any) -> list[Array]:
     missing = np.isnan(tile)
     return [np.packbits(missing) if missing.any() else np.empty(0, np.uint8)]
@@ -139,7 +132,7 @@ class GapMask:
         check_tables(self.shape, factors)
         rank, tables = factors[0].shape[1], []
         for k, factor in enumerate(factors):
-            tables.append(_aligned_zeros(len(factor), -(-rank // _BLOCK) * _BLOCK))
+            tables.append(aligned_zeros(len(factor), -(-rank // _BLOCK) * _BLOCK))
             if k != mode:
                 tables[k][:, :rank] = factor
         sums = tables[mode]

@@ -6,6 +6,7 @@
 __all__ = ['NO_CELLS', 'tile_moments', 'merge_moments']
 
 # %% ../../../nbs/api/tensor/tiling/moments.ipynb #582d933a
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
@@ -14,6 +15,8 @@ from ..._jit import kernel
 from ...contracts import Array
 from tensorclust_nb.tensor.kernels.simd import (
     add,
+    greatest,
+    least,
     load,
     maximum,
     minimum,
@@ -21,10 +24,11 @@ from tensorclust_nb.tensor.kernels.simd import (
     prefetch,
     spread,
     store,
+    total,
     unless_nan,
     zeros,
 )
-from .tiles import slowest_first
+from .tiles import aligned_zeros, slowest_first
 
 # %% ../../../nbs/api/tensor/tiling/moments.ipynb #e6d07626
 NO_CELLS = (0.0, 0.0, 0.0, np.inf, -np.inf)
@@ -32,52 +36,41 @@ NO_CELLS = (0.0, 0.0, 0.0, np.inf, -np.inf)
 # %% ../../../nbs/api/tensor/tiling/moments.ipynb #fae0ccc8
 @kernel
 def _summarise(cells: Array, rows: Array, columns: Array, tail: Array) -> None:
-    """Fill tables of shape (rows, 5, 4) and (columns / 4, 5, 4), four lanes each."""
-    zero = zeros(rows, 1)
-    one = spread(1.0, zero)
-    length = cells.shape[1]
+    """Fill tables of shape (5, rows) and (columns / 8, 5, 8); `tail` is 8 of NaN."""
+    zero, length = zeros(rows, 2), cells.shape[1]
+    one, whole = spread(1.0, zero), length // 8 * 8
     for i in range(len(cells)):
-        count = total = squares = zero
+        count = sums = squares = zero
         low, high = spread(np.inf, zero), spread(-np.inf, zero)
-        for j in range(length % 4):
-            tail[j] = cells[i, length - length % 4 + j]
-        for j in range(0, length, 4):
+        for j in range(length & 7):
+            tail[j] = cells[i, whole + j]
+        for j in range(0, length, 8):
             prefetch(cells, i * length + j + 512)
-            whole = j + 4 <= length
-            x = load(cells, i * length + j, zero) if whole else load(tail, 0, zero)
+            x = load(cells, i * length + j, zero) if j < whole else load(tail, 0, zero)
             seen, value = unless_nan(x, one), unless_nan(x, x)
-            count, total = add(count, seen), add(total, value)
+            count, sums = add(count, seen), add(sums, value)
             squares = multiply_add(value, value, squares)
             low, high = minimum(x, low), maximum(x, high)
             at = 5 * j
             store(columns, at, add(seen, load(columns, at, zero)))
-            store(columns, at + 4, add(value, load(columns, at + 4, zero)))
-            so_far = load(columns, at + 8, zero)
-            store(columns, at + 8, multiply_add(value, value, so_far))
+            store(columns, at + 8, add(value, load(columns, at + 8, zero)))
+            so_far = load(columns, at + 16, zero)
+            store(columns, at + 16, multiply_add(value, value, so_far))
             # Adding zero keeps LLVM from using masked stores, which are slow on AMD.
-            store(columns, at + 12, add(zero, minimum(x, load(columns, at + 12, zero))))
-            store(columns, at + 16, add(zero, maximum(x, load(columns, at + 16, zero))))
-        store(rows, 20 * i, count)
-        store(rows, 20 * i + 4, total)
-        store(rows, 20 * i + 8, squares)
-        store(rows, 20 * i + 12, low)
-        store(rows, 20 * i + 16, high)
+            store(columns, at + 24, add(zero, minimum(x, load(columns, at + 24, zero))))
+            store(columns, at + 32, add(zero, maximum(x, load(columns, at + 32, zero))))
+        rows[0, i], rows[1, i], rows[2, i] = total(count), total(sums), total(squares)
+        rows[3, i], rows[4, i] = least(low), greatest(high)
 
 
-@kernel
-def _pool_lanes(lanes: Array, by_lane: bool, run: int, size: int, table: Array) -> None:
-    """Pool `size` rows or columns into a mode's table; `run` in a row share a slice."""
-    item, left = 0, run
-    for k in range(size if by_lane else 4 * size):
-        i, lane = k // 4, k % 4
-        for moment in range(3):
-            table[item, moment] += lanes[i, moment, lane]
-        table[item, 3] = min(table[item, 3], lanes[i, 3, lane])
-        table[item, 4] = max(table[item, 4], lanes[i, 4, lane])
-        if by_lane or lane == 3:
-            left -= 1
-        if left == 0:
-            item, left = item + 1 if item + 1 < len(table) else 0, run
+def _pool(table: Array, shape: Sequence[int], mode: int) -> Array:
+    """Reduce a (5, cells) table, whose cells have this shape, to a mode's slices."""
+    parts = table.reshape(5, prod(shape[:mode]), shape[mode], -1)
+    pooled = np.empty((5, shape[mode]))
+    parts[:3].sum(axis=(1, 3), out=pooled[:3])
+    parts[3].min(axis=(0, 2), out=pooled[3])
+    parts[4].max(axis=(0, 2), out=pooled[4])
+    return pooled.T
 
 # %% ../../../nbs/api/tensor/tiling/moments.ipynb #00d3897b
 def tile_moments(tile: Array) -> list[Array]:
@@ -85,20 +78,18 @@ def tile_moments(tile: Array) -> list[Array]:
     order = slowest_first(tile)
     tile = np.ascontiguousarray(tile.transpose(order))
     shape = tile.shape
-    # Rows long enough to repay their own summary.
-    cut = max(k for k in range(tile.ndim) if k == 0 or prod(shape[k:]) >= 128)
+    # Rows long enough to repay their own summary, which the first mode needs anyway.
+    shortest = [0, 8, *[128] * tile.ndim]
+    cut = max(k for k in range(tile.ndim) if prod(shape[k:]) >= shortest[k])
     cells = tile.reshape(prod(shape[:cut]), -1)
     cells.flags.writeable = False
-    rows = np.empty((len(cells), 5, 4))
-    columns = np.empty((-(-cells.shape[1] // 4), 5, 4))
-    columns[:] = np.array(NO_CELLS)[:, None]
-    _summarise(cells, rows, columns, np.full(4, np.nan))
-    tables = [np.full((length, 5), NO_CELLS) for length in shape]
-    for k, table in enumerate(tables):
-        if k < cut:
-            _pool_lanes(rows, False, prod(shape[k + 1 : cut]), len(cells), table)
-        else:
-            _pool_lanes(columns, True, prod(shape[k + 1 :]), cells.shape[1], table)
+    rows = np.empty((5, len(cells)))
+    lanes = aligned_zeros(-(-cells.shape[1] // 8), 5, 8)
+    lanes[:] = np.array(NO_CELLS)[:, None]
+    _summarise(cells, rows, lanes, np.full(8, np.nan))
+    columns = lanes.swapaxes(0, 1).reshape(5, -1)[:, : cells.shape[1]]
+    tables = [_pool(rows, shape[:cut], k) for k in range(cut)]
+    tables += [_pool(columns, shape[cut:], k) for k in range(tile.ndim - cut)]
     return [tables[order.index(mode)] for mode in range(tile.ndim)]
 
 

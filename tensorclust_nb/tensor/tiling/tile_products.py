@@ -17,20 +17,26 @@ import numpy as np
 from ...contracts import Array
 from ..kernels import dense_products as products
 from .cell_transforms import namespace, on_device
-from .tiles import slowest_first
+from .tiles import ONE_TILE, check_tables, slowest_first
 
 # %% ../../../nbs/api/tensor/tiling/tile_products.ipynb #0e4cf4f3
+def _suits_kernel(tile: Any) -> bool:
+    is_large = isinstance(tile, np.ndarray) and tile.size > ONE_TILE
+    return is_large or isinstance(tile, products.WithGaps)
+
+
 def multiply(tile: Any, mode: int, basis: Array) -> Any:
     """Multiply one mode by the transpose of `basis`, and keep the axes in order."""
-    if isinstance(tile, np.ndarray):
+    alone = [basis if k == mode else None for k in range(tile.ndim)]
+    if _suits_kernel(tile):
         last = tile.ndim - 1
-        alone = [basis if k == mode else None for k in range(tile.ndim)]
         axes = [*range(mode), last, *range(mode, last)]
         return products.contract(tile, alone).transpose(axes)
+    check_tables(tile.shape, alone)
     xp, shape = namespace(tile), tile.shape
     before, after = shape[:mode], shape[mode + 1 :]
     if prod(after) == 1:
-        result = xp.reshape(tile, (-1, shape[mode])) @ on_device(tile, basis)
+        result = xp.reshape(tile, (prod(before), shape[mode])) @ on_device(tile, basis)
     else:
         stack = xp.reshape(tile, (prod(before), shape[mode], prod(after)))
         result = on_device(tile, basis.T) @ stack
@@ -39,8 +45,9 @@ def multiply(tile: Any, mode: int, basis: Array) -> Any:
 
 def contract(tile: Any, factors: Sequence[Array | None]) -> Any:
     """Sum each mode against its factor, column by column; None keeps the mode."""
-    if isinstance(tile, np.ndarray):
+    if _suits_kernel(tile):
         return products.contract(tile, factors)
+    check_tables(tile.shape, factors)
     xp = namespace(tile)
     summed = {k: factor for k, factor in enumerate(factors) if factor is not None}
     first = max(summed, key=lambda k: (tile.shape[k], k))
@@ -77,7 +84,9 @@ def split_modes(
 
 def _contract_further(partial: Any, mode: int, factor: Array) -> Any:
     if isinstance(partial, np.ndarray):
-        return products.contract_further(partial, mode, factor)
+        axes = [*range(partial.ndim)]
+        kept = [k for k in axes if k != mode]
+        return np.einsum(partial, axes, factor, [mode, axes[-1]], kept, dtype=float)
     shape = (len(factor), *[1] * (partial.ndim - mode - 2), factor.shape[1])
     return namespace(partial).sum(
         partial * on_device(partial, factor.reshape(shape)), axis=mode
