@@ -35,13 +35,23 @@ def indicator(labels: Array) -> Array:
     return (labels[:, None] == np.arange(labels.max() + 1)).astype(np.float64)
 
 # %% ../../nbs/api/clustering/labels.ipynb #dff4a296
+@kernel
+def _add_rows(rows: Array, labels: Array, sums: Array, sizes: Array) -> None:
+    for i in range(len(rows)):
+        group = labels[i]
+        if group >= 0:
+            sizes[group] += 1
+            for axis in range(rows.shape[1]):
+                sums[group, axis] += rows[i, axis]
+
+# %% ../../nbs/api/clustering/labels.ipynb #c7ba86ae
 def group_means(rows: Array, labels: Array) -> Array:
     """Return the mean row of each group."""
     if len(labels) != len(rows):
         raise ValueError(f"There are {len(labels)} labels for {len(rows)} rows.")
-    # Unassigned rows are summed in a first group, which is dropped.
-    groups, width = np.maximum(labels.astype(np.intp) + 1, 0), rows.shape[1]
-    sizes = np.bincount(groups)
-    places = (groups * width)[:, None] + np.arange(width)
-    sums = np.bincount(places.ravel(), rows.ravel(), len(sizes) * width)
-    return sums.reshape(len(sizes), width)[1:] / np.maximum(sizes[1:, None], 1)
+    sizes = np.zeros(labels.max() + 1)
+    sums = np.zeros((len(sizes), rows.shape[1]))
+    _add_rows(
+        np.array(rows, np.float64, order="C"), labels.astype(np.int64), sums, sizes
+    )
+    return sums / np.maximum(sizes, 1.0)[:, None]

@@ -26,6 +26,7 @@ from tensorclust_nb.tensor.kernels.simd import (
     load,
     multiply,
     operation,
+    pointers,
     spread,
     store,
     zeros,
@@ -82,13 +83,8 @@ def _add_block(
     """Add a block that is `count` vectors wide; it starts at `places` in `arrays`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        values, positions, numbers = (
-            cgutils.unpack_tuple(builder, arg) for arg in args[1:4]
-        )
-        starts = [
-            builder.gep(context.make_array(kind)(context, builder, value).data, [place])
-            for kind, value, place in zip(arrays, values, positions, strict=True)
-        ]
+        starts = pointers(context, builder, arrays, *args[1:3])
+        numbers = cgutils.unpack_tuple(builder, args[3])
         for n in range(1, _WIDEST + 1):
             with builder.if_then(builder.icmp_signed("==", args[0], args[0].type(n))):
                 lanes = Lanes(arrays[0].dtype, n)

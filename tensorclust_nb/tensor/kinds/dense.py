@@ -21,12 +21,19 @@ from ..kernels.spectra import slice_spectra
 from .streamed import StreamedTensor
 from ..tiling.cell_transforms import gaps_as_zero
 from ..tiling.map_reduce import MapReduce
-from ..tiling.tile_products import finish_product, split_modes
+from tensorclust_nb.tensor.tiling.tile_products import (
+    best_first,
+    except_modes,
+    finish_product,
+    projection_pieces,
+    split_modes,
+)
 from ..tiling.tiled import transformed
 from ..tiling.tiles import ONE_TILE
 
 # %% ../../../nbs/api/tensor/kinds/dense.ipynb #f64d7981
 SMALL = 2**21  # Up to this many cells, a copy is cheaper than repeating the work.
+_LEAN = 12  # An array this many times smaller than the data may be held whole.
 
 # %% ../../../nbs/api/tensor/kinds/dense.ipynb #efa9016d
 @dataclass(eq=False, repr=False)
@@ -64,7 +71,7 @@ class DenseTensor(StreamedTensor):
     def _in_one_piece(self, op: MapReduce) -> bool:
         if self.size <= ONE_TILE:
             return not (op.sees_gaps or self._has_gaps())
-        is_lean = 12 * op.scratch <= self.size
+        is_lean = _LEAN * op.scratch <= self.size
         return is_lean and self._tiles_are_views() and not self._has_gaps()
 
     def _run(self, op: MapReduce) -> list[Array]:
@@ -96,6 +103,19 @@ class DenseTensor(StreamedTensor):
                 product = finish_product(shared, [factors[k] for k in group], place)
                 factors[mode] = update(mode, product)
         return factors
+
+    def projections(
+        self, bases: Sequence[Array], modes: Sequence[int] | None = None
+    ) -> list[Array]:
+        modes = range(self.ndim) if modes is None else modes
+        first, basis = best_first(bases, modes)[0]
+        is_lean = _LEAN * basis.shape[1] <= len(basis)
+        if first in modes or not is_lean or self._tiles_are_views():
+            return super().projections(bases, modes)
+        # A thin tile hardly shrinks further, so the other products wait for the whole.
+        shared = self.project([u if k == first else None for k, u in enumerate(bases)])
+        pieces = projection_pieces(modes, shared, except_modes(bases, [first]))
+        return [piece.reshape(len(piece), -1) for piece in pieces]
 
     def slice_spectra(
         self, mode: int, n_pairs: int = 1, columns: Columns = "centred"

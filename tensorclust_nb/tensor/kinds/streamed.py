@@ -31,6 +31,7 @@ from tensorclust_nb.tensor.tiling.tiles import (
 
 # %% ../../../nbs/api/tensor/kinds/streamed.ipynb #54e483e0
 _NETCDF_LOCK = Lock()  # The NetCDF C library is not safe on threads.
+_SCATTERED = 1 / 8  # Under this share of a slice, single cells are fetched sooner.
 
 # %% ../../../nbs/api/tensor/kinds/streamed.ipynb #455989c7
 def kernels_can_read(array: Any) -> bool:
@@ -111,7 +112,12 @@ class StreamedTensor(HostTensor):
         shares = {
             k: len(p) / tile.shape[k] for k, p in enumerate(picks) if p is not None
         }
-        for mode in sorted(shares, key=shares.__getitem__):
+        modes = sorted(shares, key=shares.__getitem__)
+        if prod(shares[k] for k in modes[1:]) < _SCATTERED:
+            pairs = zip(picks, tile.shape, strict=True)
+            every = [np.arange(n) if own is None else own for own, n in pairs]
+            return as_floats(tile[np.ix_(*every)])
+        for mode in modes:
             tile = tile[(slice(None),) * mode + (picks[mode],)]
         return as_floats(tile)
 

@@ -170,6 +170,9 @@ def fill_from_model(tile: Any, factors: Sequence[Array]) -> Any:
     """Replace NaN by the CP model's value."""
     xp, last = namespace(tile), int(np.argmax(tile.shape))
     if xp is np:
+        # The first slice mostly tells, without a read of the whole tile.
+        if not (np.isnan(tile[0].min()) or np.isnan(tile.min())):
+            return tile
         order = slowest_first(tile)
         is_long = tile.shape[order[-1]] * tile.itemsize >= _RUN
         is_packed = tile.strides[order[-1]] == tile.itemsize

@@ -12,48 +12,79 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba import types
+from numba.core import cgutils
 
 from ..._jit import kernel
 from ...contracts import Array
 from ..algebra import khatri_rao
 from tensorclust_nb.tensor.kernels.simd import (
-    add,
-    load,
-    multiply_add,
-    store,
-    zeros,
+    HAS_AVX512,
+    Lanes,
+    emit_multiply_add,
+    operation,
+    pointers,
 )
 from ..threads import thread_imap, thread_map
 from .map_reduce import MapReduce, Piece
 from .tiles import Region, aligned_zeros, check_tables
 
 # %% ../../../nbs/api/tensor/tiling/gap_mask.ipynb #90b84d22
-_VECTORS = 8  # which leaves registers for the rest
-_BLOCK = 4 * _VECTORS  # columns
+# Columns at a time. The wider ones hold the pairs of 8, 10 and 12 components.
+_BLOCKS = (8, 16, 24, 40, 56, 80) if HAS_AVX512 else (8, 16, 28, 40)
 _THREADED_GAPS = 2**18  # Fewer are summed sooner than a thread wakes.
-_lowest_bit: Any = trailing_zeros
+
+
+def _emit_word(builder: Any, lanes: Lanes, word: Any, width: Any, arrays: Any) -> None:
+    table, weights, out = arrays
+    sums = [cgutils.alloca_once_value(builder, v(None)) for v in lanes.vectors]
+    left = cgutils.alloca_once_value(builder, word)
+    with cgutils.for_range(builder, builder.ctpop(word)):
+        bits = builder.load(left)
+        at = builder.mul(builder.cttz(bits, cgutils.true_bit), width)
+        row = lanes.load(builder, builder.gep(table, [at]))
+        for place, vector in zip(sums, row, strict=True):
+            builder.store(builder.fadd(builder.load(place), vector), place)
+        builder.store(builder.and_(bits, builder.sub(bits, bits.type(1))), left)
+    weight, so_far = lanes.load(builder, weights), lanes.load(builder, out)
+    terms = zip(map(builder.load, sums), weight, so_far, strict=True)
+    lanes.store(builder, out, [emit_multiply_add(builder, *term) for term in terms])
+
+
+@operation
+def _add_word(
+    typer: Any, block: Any, word: Any, width: Any, arrays: Any, places: Any
+) -> Any:
+    """Add one word's share to `block` columns, which start at `places` in `arrays`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        starts = pointers(context, builder, arrays, *args[3:])
+        for n in _BLOCKS:
+            with builder.if_then(builder.icmp_signed("==", args[0], args[0].type(n))):
+                _emit_word(builder, Lanes(types.float64, n // 4), *args[1:3], starts)
+
+    return types.none(block, word, width, arrays, places), generate
 
 
 @kernel
-def _add_gaps(words: Array, table: Array, weights: Array, out: Array) -> None:
+def _add_gaps(
+    words: Array, table: Array, weights: Array, out: Array, block: int
+) -> None:
     """Sum over `words` of shape (words of a fibre, slices, fibres of a slice)."""
-    width, zero = out.shape[1], zeros(out, _VECTORS)
-    for column in range(0, width, _BLOCK):
+    width, arrays = out.shape[1], (table, weights, out)
+    for column in range(0, width, block):
         for w in range(len(words)):
             first = 64 * w * width + column
             for i in range(words.shape[1]):
-                to = i * width + column
                 for j in range(words.shape[2]):
-                    word, sums = words[w, i, j], zero
-                    if word == 0:
-                        continue
-                    while word != 0:
-                        at = first + _lowest_bit(word) * width
-                        sums = add(sums, load(table, at, zero))
-                        word &= word - 1
-                    weight = load(weights, j * width + column, zero)
-                    store(out, to, multiply_add(sums, weight, load(out, to, zero)))
+                    if words[w, i, j]:
+                        places = (first, j * width + column, i * width + column)
+                        _add_word(block, words[w, i, j], width, arrays, places)
+
+
+def _block_for(n_columns: int) -> int:
+    """Return the narrowest block that takes the columns in the fewest rounds."""
+    return min(_BLOCKS, key=lambda block: -(-n_columns // block))
 
 # %% ../../../nbs/api/tensor/tiling/gap_mask.ipynb #50688c23
 def _one_layer_where_constant(missing: Array) -> Array:
@@ -64,10 +95,20 @@ def _one_layer_where_constant(missing: Array) -> Array:
     return missing
 
 
+def _packed(missing: Array, axis: int) -> Array:
+    """Pack eight cells into a byte. NumPy's own packing is slow across rows."""
+    if axis == missing.ndim - 1:
+        return np.packbits(missing, axis, bitorder="little")
+    layers = missing.view(np.uint8).swapaxes(0, axis)
+    packed = layers[::8].copy("K")
+    for bit in range(1, 8):
+        packed[: len(layers[bit::8])] += layers[bit::8] * np.uint8(2**bit)
+    return packed.swapaxes(0, axis)
+
+
 def _as_words(missing: Array, mode: int, along: int) -> Array:
     """Pack the fibres that run `along` one mode, slice by slice of another."""
-    fibres = np.ascontiguousarray(np.moveaxis(missing, (mode, along), (0, -1)))
-    packed = np.packbits(fibres, axis=-1, bitorder="little")
+    packed = np.moveaxis(_packed(missing, along), (mode, along), (0, -1))
     packed = packed.reshape(len(packed), -1, packed.shape[-1])
     padded = np.zeros((*packed.shape[:2], -(-packed.shape[2] // 8) * 8), np.uint8)
     padded[..., : packed.shape[2]] = packed
@@ -87,7 +128,7 @@ class _TileGaps:
         self.along = [longest[k == longest[0]] for k in range(len(shape))]
         self.words = [_as_words(missing, k, a) for k, a in enumerate(self.along)]
 
-    def product(self, tables: Sequence[Array], mode: int) -> Array:
+    def product(self, tables: Sequence[Array], mode: int, block: int) -> Array:
         """Sum the padded tables over each slice's gaps; one row may stand for all."""
         rows = {
             k: table[side] if length > 1 else table[side].sum(axis=0, keepdims=True)
@@ -99,7 +140,7 @@ class _TileGaps:
         table = rows.pop(self.along[mode])
         weights = khatri_rao([*rows.values()] or [np.ones_like(table[:1])])
         out = aligned_zeros(self.shape[mode], table.shape[1])
-        _add_gaps(self.words[mode], table, np.ascontiguousarray(weights), out)
+        _add_gaps(self.words[mode], table, np.ascontiguousarray(weights), out, block)
         return out
 
 # %% ../../../nbs/api/tensor/tiling/gap_mask.ipynb #e13f7eb0
@@ -131,15 +172,16 @@ class GapMask:
         """Return the unfolding product of the tensor that is 1 where observed."""
         check_tables(self.shape, factors)
         rank, tables = factors[0].shape[1], []
+        block = _block_for(rank)
         for k, factor in enumerate(factors):
-            tables.append(aligned_zeros(len(factor), -(-rank // _BLOCK) * _BLOCK))
+            tables.append(aligned_zeros(len(factor), -(-rank // block) * block))
             if k != mode:
                 tables[k][:, :rank] = factor
         sums = tables[mode]
         sums += prod(table.sum(axis=0) for k, table in enumerate(tables) if k != mode)
         is_long = sum(tile.count for tile in self._tiles) > _THREADED_GAPS
         each: Any = thread_imap if is_long else map
-        parts = each(lambda tile: tile.product(tables, mode), self._tiles)
+        parts = each(lambda tile: tile.product(tables, mode, block), self._tiles)
         for tile, part in zip(self._tiles, parts, strict=True):
             sums[tile.region[mode]] -= part
         return sums[:, :rank]

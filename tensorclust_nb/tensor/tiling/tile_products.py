@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['multiply', 'contract', 'except_modes', 'partial_size', 'split_modes', 'finish_product', 'sharing_groups',
-           'unfolding_pieces', 'partial_piece', 'projected_share', 'projection_piece', 'projection_pieces',
-           'gram_piece']
+           'unfolding_pieces', 'partial_piece', 'best_first', 'projected_share', 'projection_piece',
+           'projection_pieces', 'gram_piece']
 
 # %% ../../../nbs/api/tensor/tiling/tile_products.ipynb #3846b4e5
 from collections.abc import Sequence
@@ -124,9 +124,11 @@ def partial_piece(tile: Any, factors: Sequence[Array | None]) -> list[Any]:
     return [contract(tile, factors)]
 
 # %% ../../../nbs/api/tensor/tiling/tile_products.ipynb #9d616de7
-def _best_first(
+def best_first(
     bases: Sequence[Array | None], wanted: Sequence[int] = ()
 ) -> list[tuple[int, Array]]:
+    """List the modes that have a basis, in the order in which to project them."""
+
     def cost(pair: tuple[int, Array]) -> tuple[float, int]:
         mode, basis = pair
         left = basis.shape[1] / len(basis)
@@ -138,13 +140,13 @@ def _best_first(
 
 def projected_share(bases: Sequence[Array | None], wanted: Sequence[int] = ()) -> float:
     """Return the share of a tile's size that its first projections leave."""
-    order = _best_first(bases, wanted)
+    order = best_first(bases, wanted)
     firsts = order[: 2 if order and order[0][0] in wanted else 1]
     return max((basis.shape[1] / len(basis) for _, basis in firsts), default=1.0)
 
 
 def _project(tile: Any, bases: Sequence[Array | None], kept: Sequence[int]) -> Any:
-    for mode, basis in _best_first(bases):
+    for mode, basis in best_first(bases):
         tile = multiply(tile, mode, basis)
     axes = (*kept, *(k for k in range(tile.ndim) if k not in kept))
     return namespace(tile).permute_dims(tile, axes)
@@ -160,7 +162,7 @@ def projection_pieces(
 ) -> list[Any]:
     """For each of `modes`, project all the others and move it to the front."""
     pieces, left = {}, set(modes)
-    for mode, basis in _best_first(bases, modes):
+    for mode, basis in best_first(bases, modes):
         bases = except_modes(bases, [mode])
         if mode in left:
             pieces[mode] = _project(tile, bases, [mode])
