@@ -1,13 +1,15 @@
 """Time the default fit with missing cells beside the complete one, as Markdown tables.
 
     python benchmarks/speed_gaps.py               # every table
-    python benchmarks/speed_gaps.py gaps passes   # or large, peer, models
+    python benchmarks/speed_gaps.py gaps passes   # or large, peer, models, first
 
 Times are medians of wall time, and the contenders take turns. `models` reads the
 labelled tensors under the folder that TENSORCLUST_DATA names.
 """
 
 import os
+import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -120,7 +122,36 @@ def models() -> None:
     row("Median", "", "", "", f"{median(times):.3f}")
 
 
+def first() -> None:
+    """Time import and a first fit in fresh processes, for each kind of input."""
+    small = tc.datasets.make_multi_mode(random_state=0).tensor
+    rng, cube = np.random.default_rng(0), correlated((100,) * 3)[0]
+    walks = rng.normal(size=(200, 6, 50)).cumsum(axis=2)
+    inputs = {
+        "20×20×40": small,
+        "The same in float32": small.astype(np.float32),
+        "The same as counts": rng.poisson(np.exp(small / small.std())),
+        "200×6×50 series, 20% missing": hiding(walks, 0.2),
+        "100³": cube,
+        "100³ in float32": cube.astype(np.float32),
+        "100³, 30% missing": hiding(cube, 0.3),
+    }
+    script = (
+        "import sys, numpy, tensorclust_nb as tc; tc.cluster(numpy.load(sys.argv[1]))"
+    )
+    header("Import and first fit", "Empty cache, s", "Full cache, s")
+    for name, X in inputs.items():
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(path := Path(folder, "X.npy"), X)
+            command = [sys.executable, "-c", script, str(path)]
+            env = os.environ | {"NUMBA_CACHE_DIR": folder}
+            run = partial(
+                subprocess.run, command, env=env, check=True, capture_output=True
+            )
+            row(name, *(f"{once(run)():.1f}" for _ in range(2)))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
-    parser = command_line(__doc__, gaps, large, peer, passes, models)
+    parser = command_line(__doc__, gaps, large, peer, passes, models, first)
     store(parser.parse_args().parts)

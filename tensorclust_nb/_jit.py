@@ -16,7 +16,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 from numba import njit
 from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 
 # %% ../nbs/api/jit.ipynb #32b4f821
 P = ParamSpec("P")
@@ -69,7 +69,7 @@ class _Cache(_FunctionCache):
     can_save = True
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import its whole compiler. Saved code needs only the runtime.
+        # Numba would first import its compiler, but saved code needs only the runtime.
         rtsys.initialize(target_context)
         with suppress(OSError):
             return self._load_overload(sig, target_context)
@@ -97,7 +97,7 @@ def _collector_paused() -> Iterator[None]:
 # %% ../nbs/api/jit.ipynb #51509375
 def kernel(func: Callable[P, R]) -> Callable[P, R]:
     """Compile `func` on first use, and cache it unless a notebook defined it."""
-    compiled: Any = njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy")(func)
+    compiled: Any = njit(nogil=True, error_model="numpy")(func)
     if func.__module__ != "__main__" and compiled is not func:
         compiled.compile = _collector_paused()(compiled.compile)
         with suppress(RuntimeError, OSError):

@@ -11,7 +11,7 @@ import zarr
 
 from tensorclust_nb.tensor.input import convert
 from tensorclust_nb.tensor.kinds import dense, device, streamed
-from tensorclust_nb.tensor.tiling import tiles
+from tensorclust_nb.tensor.tiling import cell_transforms, tile_products, tiles
 
 
 def use_small_tiles(monkeypatch, cells, in_memory=True):
@@ -19,7 +19,8 @@ def use_small_tiles(monkeypatch, cells, in_memory=True):
     monkeypatch.setattr(convert, "SMALL", 0)
     if in_memory:
         monkeypatch.setattr(dense, "SMALL", 0)
-        monkeypatch.setattr(dense, "_ONE_TILE", 0)
+        for module in (dense, tile_products, cell_transforms):
+            monkeypatch.setattr(module, "ONE_TILE", 0)
     for module in (streamed, device):
         monkeypatch.setattr(
             module,

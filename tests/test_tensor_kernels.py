@@ -14,9 +14,12 @@ import pytest
 from helpers import ROOT
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from tensorclust_nb.cp.core_sweep import core_sweep
+from tensorclust_nb.tensor.algebra import cp_to_array, khatri_rao, project_array, unfold
 from tensorclust_nb.tensor.input.convert import as_tensor
-from tensorclust_nb.tensor.kernels.dense_products import contract
+from tensorclust_nb.tensor.kernels.dense_products import WithGaps, contract
 from tensorclust_nb.tensor.threads import n_threads, thread_limit, thread_map
+from tensorclust_nb.tensor.tiling.cell_transforms import fill_from_model, gaps_as_zero
 
 
 def random_factors(shape, rank):
@@ -46,6 +49,80 @@ def test_contract_in_every_layout(shape, dtype, error):
             found, expected = contract(cells, factors), by_einsum(cells, factors)
             assert found.dtype == dtype
             assert np.abs(found - expected).max() < error * np.abs(expected).max()
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_every_block_width_skips_gaps(dtype):
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(29, 70, 11)).astype(dtype)
+    cells[rng.random(cells.shape) < 0.3] = np.nan
+    for rank in range(2, 44, 4):
+        factors = [None, *random_factors(cells.shape[1:], rank)]
+        expected = by_einsum(np.nan_to_num(cells), factors)
+        found = contract(cells.view(WithGaps), factors)
+        np.testing.assert_allclose(found, expected, atol=1e4 * np.finfo(dtype).eps)
+
+
+def test_sums_over_gaps_at_every_width():
+    seen = np.random.default_rng(0).random((13, 70, 66)) < 0.7
+    tensor = as_tensor(np.where(seen, 1.0, np.nan))
+    for width, mode in itertools.product((1, 9, 21, 28, 36, 55, 78, 171), range(3)):
+        factors = random_factors(seen.shape, width)
+        others = [None if k == mode else f for k, f in enumerate(factors)]
+        found = tensor.observed_product(factors, mode)
+        np.testing.assert_allclose(found, by_einsum(seen, others), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("shape", [(60, 70, 75), (8200, 33), (9, 900, 3, 16)])
+def test_a_large_tile_is_filled_in_any_layout(shape, dtype):
+    rng, factors = np.random.default_rng(0), random_factors(shape, 3)
+    stored = rng.normal(size=(*shape[:-1], 2 * shape[-1])).astype(dtype)
+    stored[rng.random(stored.shape) < 0.3] = np.nan
+    stored[0] = 1
+    left, model = stored[..., : shape[-1]], cp_to_array(factors)
+    for cells in (left, stored[..., ::2], np.asfortranarray(left)):
+        found, gaps = fill_from_model(cells, factors), np.isnan(cells)
+        assert found.dtype == dtype and np.array_equal(found[~gaps], cells[~gaps])
+        assert np.abs(found - model)[gaps].max() < 200 * np.finfo(dtype).eps
+
+
+def test_a_signalling_nan_is_a_gap():
+    cells = np.full((3, 37), 0x7FF00000000007A2, np.uint64).view(float)  # R's NA
+    assert (gaps_as_zero(cells) == 0).all()
+    assert (fill_from_model(cells, [np.ones((n, 1)) for n in cells.shape]) == 1).all()
+
+
+def test_projections_of_a_large_filled_tensor():
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(130, 140, 125))
+    gaps, factors = rng.random(cells.shape) < 0.3, random_factors(cells.shape, 4)
+    tensor = as_tensor(np.where(gaps, np.nan, cells)).filled(factors)
+    cells[gaps] = cp_to_array(factors)[gaps]
+    for modes in ([0, 1], [0, 2], [1], [0, 1, 2]):
+        for mode, found in zip(modes, tensor.projections(factors, modes), strict=True):
+            bases = [None if k == mode else f for k, f in enumerate(factors)]
+            expected = unfold(project_array(cells, bases), mode)
+            np.testing.assert_allclose(found, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("rank", [1, 4, 7])
+@pytest.mark.parametrize("shape", [(9, 8), (9, 1, 8), (40, 3, 4), (3, 4, 2, 5, 3)])
+def test_the_compiled_sweep_is_ridge_regression(shape, rank):
+    cells, factors = (
+        np.random.default_rng(0).normal(size=shape),
+        random_factors(shape, rank),
+    )
+    stack, weights, fitted = core_sweep(cells)(np.vstack(factors), 0.01)
+    factors = [f / np.linalg.norm(f, axis=0) for f in factors]
+    for mode in range(len(shape)):
+        design = khatri_rao(factors[:mode] + factors[mode + 1 :])
+        product = unfold(cells, mode) @ design
+        rows = np.linalg.solve(design.T @ design + 0.01 * np.eye(rank), product.T).T
+        factors[mode] = rows / np.linalg.norm(rows, axis=0)
+    np.testing.assert_allclose(stack, np.vstack(factors), atol=1e-9)
+    np.testing.assert_allclose(weights, np.linalg.norm(rows, axis=0))
+    assert fitted == pytest.approx(np.vdot(rows, product))
 
 
 def test_a_broadcast_array_is_read_in_place():
@@ -174,7 +251,7 @@ def test_bad_n_jobs(n_jobs):
         pass
 
 
-def test_compiling_is_announced_once_and_needs_no_writable_folder(tmp_path):
+def test_a_pause_is_explained_once_and_needs_no_writable_folder(tmp_path):
     package = tmp_path / "tensorclust_nb"
     package.mkdir()
     shutil.copy(ROOT / "tensorclust_nb" / "_jit.py", package)
@@ -182,24 +259,61 @@ def test_compiling_is_announced_once_and_needs_no_writable_folder(tmp_path):
     (package / "sums.py").write_text(
         "from ._jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
     )
-    script = "from tensorclust_nb.sums import twice; print(twice(1), twice(1.5))"
+    script = (
+        "import gc, sys; from tensorclust_nb import _jit, sums;"
+        "_jit._NOTICEABLE = float(sys.argv[1]);"
+        "print(sums.twice(1), sums.twice(1.5), gc.isenabled())"
+    )
     env = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA")}
     # A file where each cache folder would go stops root too, as permissions do not.
     blocked = package / "__pycache__"
     blocked.touch()
     env |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(blocked))
 
-    def notices():
-        command = [sys.executable, "-c", script]
+    def notices(noticeable=0.0):
+        command = [sys.executable, "-c", script, str(noticeable)]
         done = subprocess.run(
             command, cwd=tmp_path, env=env, capture_output=True, text=True
         )
-        assert done.stdout == "2 3.0\n", done.stderr
-        return done.stderr.count("compiling kernels")
+        assert done.stdout == "2 3.0 True\n", done.stderr
+        return [line for line in done.stderr.splitlines() if "compiling" in line]
 
-    assert notices() == 1
+    assert notices(noticeable=1e6) == []
+    [unsaved] = notices(noticeable=1e-6)  # The first kernel's time counts.
     blocked.unlink()
-    assert [notices(), notices()] == [1, 0]
+    [saved] = notices()
+    assert "cannot be saved" in unsaved and "later runs reuse" in saved
+    assert notices() == []
+
+
+FIRST_FITS = """
+import sys
+import numpy as np
+from numba.core.dispatcher import Dispatcher
+import tensorclust_nb as tc
+
+def versions():
+    modules = [m for k, m in sys.modules.items() if k.startswith("tensorclust_nb")]
+    found = {k for m in modules for k in vars(m).values() if isinstance(k, Dispatcher)}
+    return {(k.__name__, str(signature)) for k in found for signature in k.signatures}
+
+X = tc.datasets.make_multi_mode(random_state=0).tensor
+tc.cluster(X)
+print(*{"xarray", "pooch", "sklearn.impute", "sklearn.metrics"} & set(sys.modules))
+first = versions()
+assert len(dict(first)) == len(first) > 0, first
+X.flags.writeable = False
+for other in (X, X.astype("f4"), np.asfortranarray(X), X.round().astype(int)[::-1]):
+    tc.cluster(other)
+print(*versions() - first)
+"""
+
+
+def test_a_first_fit_loads_little_and_serves_other_types_and_layouts():
+    done = subprocess.run(
+        [sys.executable, "-c", FIRST_FITS], capture_output=True, text=True
+    )
+    assert done.stdout == "\n\n", done.stderr
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def _seed(rows: Array, columns: Array, draws: Array, labels: Array, work: Any) -
                 draw = draws[start, group, attempt]
                 pick, left = 0, draw * total - nearest[0]
                 if group == 0:
-                    pick, left = np.int64(draw * n), -1.0
+                    pick, left = int(draw * n), -1.0
                 while left >= 0 and pick < n - 1:
                     pick += 1
                     left -= nearest[pick]

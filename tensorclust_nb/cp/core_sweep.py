@@ -45,7 +45,7 @@ def _matmul(typer: Any, a: Any, b: Any, out: Any) -> Any:
         for kind, value in zip(signature.args, args, strict=True):
             array = context.make_array(kind)(context, builder, value)
             described += [kind, unpack_tuple(builder, array.shape), array.data]
-        call_xxgemm(context, builder, *described)  # type: ignore[no-untyped-call]
+        call_xxgemm(context, builder, *described)
 
     return types.none(a, b, out), generate
 
@@ -131,8 +131,9 @@ def _scale(factor: Array, product: Array, norms: Array) -> float:
             fitted = multiply_add(x, load(product, at, zero), fitted)
         store(norms, r, square_root(squares))
         length = maximum(square_root(squares), spread(_SHORTEST, zero))
+        scale = divide(spread(1.0, zero), length)
         for at in range(r, factor.size, width):
-            store(factor, at, divide(load(factor, at, zero), length))
+            store(factor, at, multiply(load(factor, at, zero), scale))
     return total(fitted)
 
 # %% ../../nbs/api/cp/core_sweep.ipynb #080c3069

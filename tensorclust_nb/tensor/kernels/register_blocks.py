@@ -175,7 +175,7 @@ def add_slabs(
             column, run = 0, rows if fast == row else depth
             while column < width:
                 left = (width - column) // lanes
-                # One vector alone would be slow, so a wide block does not leave it over.
+                # One vector alone is slow, so a wide block does not leave one over.
                 count = min(left, _WIDEST) - (left == _WIDEST + 1)
                 height = _HEIGHTS[count - 1]
                 for i in range(0, rows, height):

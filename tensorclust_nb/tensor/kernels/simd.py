@@ -33,15 +33,16 @@ class Lanes(types.Type):
 
     @property
     def vectors(self) -> list[Any]:
-        """The LLVM type of each pair of vectors, and of an odd one."""
+        """The LLVM type of each vector, or of each pair and an odd one."""
         scalar = ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType()
-        sizes = [2] * (self.count // 2) + [1] * (self.count % 2)
+        pairs = self.count // 2 if HAS_AVX512 else 0
+        sizes = [2] * pairs + [1] * (self.count - 2 * pairs)
         return [ir.VectorType(scalar, size * self.width) for size in sizes]
 
     def _places(self, builder: Any, start: Any) -> Iterable[Any]:
         for k, vector in enumerate(self.vectors):
             stored = ir.VectorType(start.type.pointee, vector.count)
-            place = builder.gep(start, [_INDEX(2 * k * self.width)])
+            place = builder.gep(start, [_INDEX(k * self.vectors[0].count)])
             yield builder.bitcast(place, stored.as_pointer())
 
     def load(self, builder: Any, start: Any) -> list[Any]:

@@ -92,8 +92,9 @@ def _where_missing(tile: Any, values: Any) -> Any:
     xp = namespace(tile)
     if xp is not np:
         return xp.where(xp.isnan(tile), values, tile)
-    larger = np.fmax(tile, values)
-    return np.fmin(larger, tile, out=larger)
+    with np.errstate(invalid="ignore"):
+        quiet = tile + 0  # R's NA is a signalling NaN, which `fmax` would pass on.
+    return np.fmin(np.fmax(quiet, values), quiet, out=quiet)
 
 
 def gaps_as_zero(tile: Any) -> Any:

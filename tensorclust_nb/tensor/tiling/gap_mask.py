@@ -61,7 +61,9 @@ def _add_word(
         starts = pointers(context, builder, arrays, *args[3:])
         for n in _BLOCKS:
             with builder.if_then(builder.icmp_signed("==", args[0], args[0].type(n))):
-                _emit_word(builder, Lanes(types.float64, n // 4), *args[1:3], starts)
+                _emit_word(
+                    builder, Lanes(types.float64, n // 4), args[1], args[2], starts
+                )
 
     return types.none(block, word, width, arrays, places), generate
 

@@ -66,10 +66,14 @@ def _summarise(cells: Array, rows: Array, columns: Array, tail: Array) -> None:
 def _pool(table: Array, shape: Sequence[int], mode: int) -> Array:
     """Reduce a (5, cells) table, whose cells have this shape, to a mode's slices."""
     parts = table.reshape(5, prod(shape[:mode]), shape[mode], -1)
+    # NumPy reduces slowly where the innermost axis is short.
+    order = sorted((1, 2, 3), key=parts.shape.__getitem__)
+    parts = np.ascontiguousarray(parts.transpose(0, *order))
+    others = tuple(k - 3 for k, axis in enumerate(order) if axis != 2)
     pooled = np.empty((5, shape[mode]))
-    parts[:3].sum(axis=(1, 3), out=pooled[:3])
-    parts[3].min(axis=(0, 2), out=pooled[3])
-    parts[4].max(axis=(0, 2), out=pooled[4])
+    parts[:3].sum(others, out=pooled[:3])
+    parts[3].min(others, out=pooled[3])
+    parts[4].max(others, out=pooled[4])
     return pooled.T
 
 # %% ../../../nbs/api/tensor/tiling/moments.ipynb #00d3897b
@@ -79,8 +83,7 @@ def tile_moments(tile: Array) -> list[Array]:
     tile = np.ascontiguousarray(tile.transpose(order))
     shape = tile.shape
     # Rows long enough to repay their own summary, which the first mode needs anyway.
-    shortest = [0, 8, *[128] * tile.ndim]
-    cut = max(k for k in range(tile.ndim) if prod(shape[k:]) >= shortest[k])
+    cut = max(k for k in range(tile.ndim) if k <= 1 or prod(shape[k:]) >= 128)
     cells = tile.reshape(prod(shape[:cut]), -1)
     cells.flags.writeable = False
     rows = np.empty((5, len(cells)))
