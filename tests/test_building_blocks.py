@@ -8,6 +8,7 @@ from tensorclust_nb.clustering.distances import nearest_landmarks
 from tensorclust_nb.clustering.kmeans import kmeans
 from tensorclust_nb.clustering.labels import group_means, renumber
 from tensorclust_nb.cp.compress import compress
+from tensorclust_nb.representations.whiten import likelier_logs
 from tensorclust_nb.tensor.algebra import cp_to_array, project_array
 from tensorclust_nb.tensor.input.convert import as_tensor
 
@@ -80,3 +81,9 @@ def test_group_means_leave_out_the_unassigned():
 def test_groups_are_numbered_by_first_appearance(dtype, step):
     labels = (np.array([3, -2, 0, 3, 1, -1, 0]) * step).astype(dtype)
     assert renumber(labels).tolist() == [0, -1, 1, 0, 2, -1, 1]
+
+
+def test_logs_are_weighed_in_float32_beside_a_constant_cell():
+    slices = np.random.default_rng(0).lognormal(size=(200, 8, 9))
+    slices[:, 0, 0] = 1
+    assert likelier_logs(slices.astype(np.float32)) is not None
