@@ -126,12 +126,11 @@ def first() -> None:
     """Time import and a first fit in fresh processes, for each kind of input."""
     small = tc.datasets.make_multi_mode(random_state=0).tensor
     rng, cube = np.random.default_rng(0), correlated((100,) * 3)[0]
-    walks = rng.normal(size=(200, 6, 50)).cumsum(axis=2)
     inputs = {
         "20×20×40": small,
         "The same in float32": small.astype(np.float32),
         "The same as counts": rng.poisson(np.exp(small / small.std())),
-        "200×6×50 series, 20% missing": hiding(walks, 0.2),
+        "The same, 20% missing": hiding(small, 0.2),
         "100³": cube,
         "100³ in float32": cube.astype(np.float32),
         "100³, 30% missing": hiding(cube, 0.3),
