@@ -43,22 +43,22 @@ def contingency(labels: Array, others: Array) -> Array:
 
 # %% ../../nbs/api/clustering/labels.ipynb #dff4a296
 @kernel
-def _add_means(rows: Array, labels: Array, means: Array) -> None:
-    sizes = np.zeros(len(means))
+def _add_rows(rows: Array, labels: Array, sums: Array, sizes: Array) -> None:
     for i in range(len(rows)):
-        if labels[i] >= 0:
-            sizes[labels[i]] += 1
+        group = labels[i]
+        if group >= 0:
+            sizes[group] += 1
             for axis in range(rows.shape[1]):
-                means[labels[i], axis] += rows[i, axis]
-    for group in range(len(means)):
-        for axis in range(rows.shape[1]):
-            means[group, axis] /= max(sizes[group], 1)
+                sums[group, axis] += rows[i, axis]
 
-# %% ../../nbs/api/clustering/labels.ipynb #75bbb869
+# %% ../../nbs/api/clustering/labels.ipynb #c7ba86ae
 def group_means(rows: Array, labels: Array) -> Array:
     """Return the mean row of each group."""
     if len(labels) != len(rows):
         raise ValueError(f"There are {len(labels)} labels for {len(rows)} rows.")
-    means = np.zeros((labels.max() + 1, rows.shape[1]))
-    _add_means(np.array(rows, np.float64, order="C"), labels.astype(np.int64), means)
-    return means
+    sizes = np.zeros(labels.max() + 1)
+    sums = np.zeros((len(sizes), rows.shape[1]))
+    _add_rows(
+        np.array(rows, np.float64, order="C"), labels.astype(np.int64), sums, sizes
+    )
+    return sums / np.maximum(sizes, 1.0)[:, None]

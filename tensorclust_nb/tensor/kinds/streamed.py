@@ -21,10 +21,17 @@ from .netcdf_packing import unpack
 from ..threads import thread_imap
 from ..tiling.map_reduce import MapReduce, Piece
 from ..tiling.tiled import HostTensor, map_tile
-from ..tiling.tiles import Region, cut, kept_regions, slowest_first
+from tensorclust_nb.tensor.tiling.tiles import (
+    ONE_TILE,
+    Region,
+    cut,
+    kept_regions,
+    slowest_first,
+)
 
 # %% ../../../nbs/api/tensor/kinds/streamed.ipynb #54e483e0
 _NETCDF_LOCK = Lock()  # The NetCDF C library is not safe on threads.
+_SCATTERED = 1 / 8  # Under this share of a slice, single cells are fetched sooner.
 
 # %% ../../../nbs/api/tensor/kinds/streamed.ipynb #455989c7
 def kernels_can_read(array: Any) -> bool:
@@ -97,7 +104,7 @@ class StreamedTensor(HostTensor):
         is_view = self._tiles_are_views() and not copies
         cells = min(size // 15, 2**23) if is_view else min(size // 60, 2**21)
         order, chunks = slowest_first(self.array), stored_chunks(self.array)
-        return cut(shape, max(cells, 2**18), order, op.whole, chunks)
+        return cut(shape, max(cells, ONE_TILE), order, op.whole, chunks)
 
     def _read(self, region: Region, picks: Sequence[Array | None]) -> Any:
         tile = read(self.array, region)
@@ -105,7 +112,12 @@ class StreamedTensor(HostTensor):
         shares = {
             k: len(p) / tile.shape[k] for k, p in enumerate(picks) if p is not None
         }
-        for mode in sorted(shares, key=shares.__getitem__):
+        modes = sorted(shares, key=shares.__getitem__)
+        if prod(shares[k] for k in modes[1:]) < _SCATTERED:
+            pairs = zip(picks, tile.shape, strict=True)
+            every = [np.arange(n) if own is None else own for own, n in pairs]
+            return as_floats(tile[np.ix_(*every)])
+        for mode in modes:
             tile = tile[(slice(None),) * mode + (picks[mode],)]
         return as_floats(tile)
 
