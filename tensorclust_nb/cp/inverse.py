@@ -13,9 +13,8 @@ from ..contracts import Array
 
 # %% ../../nbs/api/cp/inverse.ipynb #a2024d42
 @kernel
-def _eliminate(grams: Array, floors: Array) -> None:
+def _eliminate(grams: Array, floors: Array, row: Array) -> None:
     rank = len(floors)
-    row = np.empty(rank)
     for n in range(len(grams)):
         gram = grams[n]
         for k in range(rank):
@@ -34,5 +33,5 @@ def _eliminate(grams: Array, floors: Array) -> None:
 def ridge_inverses(grams: Array, ridges: Array) -> Array:
     """Invert each Gram matrix, with the positive `ridges` added to its diagonal."""
     inverses = np.array(grams, np.float64, order="C")
-    _eliminate(inverses, np.array(ridges, np.float64))
+    _eliminate(inverses, np.array(ridges, np.float64), np.empty(len(ridges)))
     return inverses

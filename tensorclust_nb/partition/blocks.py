@@ -12,8 +12,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import sklearn
 from scipy.sparse.csgraph import connected_components
-from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from ..clustering.distances import nearest_landmarks, squared_distances
 from ..clustering.labels import group_means, renumber
@@ -263,7 +263,9 @@ class BlockEvidence:
         lacks, shares = np.isnan(self.rows).any(axis=1), np.ones(len(self.rows))
         whole = np.flatnonzero(~lacks & (self.labels >= 0))[:LANDMARKS]
         if lacks.any() and len(whole):
-            table = nan_euclidean_distances(self.rows[lacks], self.rows[whole])
+            table = sklearn.metrics.pairwise.nan_euclidean_distances(
+                self.rows[lacks], self.rows[whole]
+            )
             count = min(int(len(whole) ** 0.5), np.bincount(self.labels + 1)[1:].min())
             near = self.labels[whole[np.argsort(table, axis=1)[:, :count]]]
             shares[lacks] = (near == self.labels[lacks, None]).mean(axis=1)

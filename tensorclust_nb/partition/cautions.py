@@ -168,6 +168,8 @@ def _is_settled(grouping: Grouping, alpha: float) -> bool:
 def _correction(step: Mask | Registration) -> str:
     if isinstance(step, Registration):
         return "Items were aligned by time warping, so that pace does not count."
+    if not step.cells.any():
+        return "Items were scaled to one strength, so that dilution does not count."
     rest = " The rest were scaled, so that dilution does not count."
     return (
         f"{step.cells.sum():,} cells of each item were left out: they are far louder "

@@ -17,9 +17,9 @@ from ..representations.artefacts import Mask, find_mask
 from ..representations.builtin import ordered_axis, scaled
 from ..representations.components import principal_axes
 from ..representations.slices import evenly, few_slices
-from ..representations.spread import OUTLYING
+from ..representations.spread import OUTLYING, Spread
 from ..representations.warping import Registration, register
-from ..thresholds import FACTORS, FEWEST, SLACK, SUBSAMPLE
+from ..thresholds import FACTORS, FEWEST, SLACK, SUBSAMPLE, UNLIKE
 
 # %% ../../nbs/api/partition/corrections.ipynb #6608aede
 _LEVEL = 0.01  # of each test, so that together they refuse one correction in twenty
@@ -33,7 +33,7 @@ def _is_cloud(*columns: Array) -> bool:
 
 def _mask(slices: Array, axis: int) -> Mask | None:
     if not (mask := find_mask(slices, axis)):
-        return None
+        return _dilution(slices)
     region = np.nan_to_num(slices[:, mask.cells])
     norms, strengths = np.linalg.norm(region, axis=1), np.log(mask.strengths(slices))
     heights = np.log(norms + 1e-6 * norms.max())
@@ -47,6 +47,17 @@ def _mask(slices: Array, axis: int) -> Mask | None:
     return (
         mask if is_diluted and _is_cloud(strengths) else replace(mask, reference=None)
     )
+
+
+def _dilution(slices: Array) -> Mask | None:
+    """Return a mask of no cells, if strength is most of what the samples differ in."""
+    spread = Spread.of(slices)
+    mask = Mask(np.zeros(slices.shape[1:], bool), np.nan_to_num(spread.centre))
+    strengths = np.log(mask.strengths(slices))
+    if np.ptp(np.quantile(strengths, [0.1, 0.9])) < np.log(UNLIKE):
+        return None
+    before, after = (np.nansum(spread.scores(x) ** 2) for x in (slices, mask(slices)))
+    return mask if UNLIKE * after < before and _is_cloud(strengths) else None
 
 
 def _registration(slices: Array, axis: int) -> Registration | None:

@@ -152,9 +152,11 @@ def _tested_parts(labels: Array, links: Any, rows: Array, alpha: float) -> Array
 
 def _parted_by_dips(labels: Array, points: Array) -> Array:
     """Join the closest two communities until the density dips between every two."""
-    while (
-        labels.max() > 1 and (table := quality.separations(points, labels)).min() < DIP
-    ):
+    while labels.max() > 1:
+        table, sizes = quality.separations(points, labels), np.bincount(labels)
+        table[2 * np.add.outer(sizes, sizes) < DIMENSIONS] = np.inf  # too few to tell
+        if table.min() >= DIP:
+            break
         a, b = np.unravel_index(table.argmin(), table.shape)
         labels = renumber(np.where(labels == a, b, labels))
     return labels

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics.pairwise import nan_euclidean_distances
+import sklearn
 
 from ..contracts import Array
 from ..tensor.input.blocks import Layout
@@ -62,7 +62,10 @@ class JoinedSpace:
         offered = self.donors == self.donors
         spreads = np.square(np.nan_to_num(self.donors)).sum(0) / offered.sum(0).clip(1)
         overlaps = (rows == rows) * spreads @ offered.T
-        table = np.nan_to_num(nan_euclidean_distances(rows, self.donors), nan=1e300)
+        table = np.nan_to_num(
+            sklearn.metrics.pairwise.nan_euclidean_distances(rows, self.donors),
+            nan=1e300,
+        )
         for b in range(len(self.maps)):
             own = self.owners == b
             shared = np.where(offered[:, own.argmax()], overlaps, -1)
