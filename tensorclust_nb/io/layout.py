@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 from ..contracts import caution
-from .columns import Column, parse_number
+from .columns import FIRST_ROWS, Column, parse_number
 from .names import as_dates
 from .sheets import Table
 
@@ -29,17 +29,24 @@ class Layout:
     values: list[Column]
 
 # %% ../../nbs/api/io/layout.ipynb #202b3094
+_BLOCK = 2**16  # rows, whose codes stay in the processor's cache
+
+
 def combinations(columns: Sequence[Column]) -> int:
     """Count the different rows that the columns have."""
-    codes, size = columns[0].codes.astype(np.int64), len(columns[0].levels)
-    for column in columns[1:]:
-        codes *= len(column.levels)
-        codes += column.codes
-        if (size := size * len(column.levels)) > 16 * len(codes):
-            codes, seen = pd.factorize(codes)
-            size = len(seen)
+    n, size = len(columns[0].codes), prod(len(column.levels) for column in columns)
+    if size > 16 * n:  # A flag for each cell would take more room than hashing.
+        codes = columns[0].codes.astype(np.int64)
+        for column in columns[1:]:
+            codes = pd.factorize(codes * len(column.levels) + column.codes)[0]
+        return len(pd.unique(codes))
     occurs = np.zeros(size, dtype=bool)
-    occurs[codes] = True
+    for rows in (slice(k, k + _BLOCK) for k in range(0, n, _BLOCK)):
+        codes = columns[0].codes[rows].astype(np.int64)
+        for column in columns[1:]:
+            codes *= len(column.levels)
+            codes += column.codes[rows]
+        occurs[codes] = True
     return int(np.count_nonzero(occurs))
 
 
@@ -48,7 +55,7 @@ def describes(column: Column, mode: Column) -> bool:
     if not mode.repeats or len(column.levels) > len(mode.levels):
         return False
     entry = np.empty(len(mode.levels), dtype=column.codes.dtype)
-    for rows in (slice(2**12), slice(None)):  # The first rows nearly always tell.
+    for rows in (slice(FIRST_ROWS), slice(None)):
         entry[mode.codes[rows]] = column.codes[rows]
         if (entry[mode.codes[rows]] != column.codes[rows]).any():
             return False

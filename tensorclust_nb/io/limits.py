@@ -165,7 +165,8 @@ def _numbers(
     def unless_word(cell: Any) -> Any:
         return "" if word_key(cell) in meanings else cell
 
-    bare = [c.mapped(unless_word) if any(_words(c, meanings)) else c for c in columns]
+    worded = [c for c in columns if meanings and any(_words(c, meanings))]
+    bare = [c.mapped(unless_word) if c in worded else c for c in columns]
     bare = [without_signs(column) for column in bare]
     mark = decimal or decimal_mark(bare, likely)
     read = [as_values(column, mark) for column in bare]

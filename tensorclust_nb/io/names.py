@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ..contracts import Array, caution
-from .columns import Column
+from .columns import Column, narrowed
 
 # %% ../../nbs/api/io/names.ipynb #527fd3be
 _DATES = [
@@ -92,6 +92,12 @@ def check_spelling(column: str, names: pd.Index) -> pd.Index:
     return skeletons
 
 # %% ../../nbs/api/io/names.ipynb #6cfc5019
+def _by_row(positions: Array, column: Column) -> Array:
+    if np.array_equal(positions, np.arange(len(positions))):
+        return column.codes
+    return narrowed(positions, len(positions))[column.codes]
+
+
 def as_items(column: Column) -> tuple[Array, Array]:
     """Return the sorted names, and each row's position among them."""
     if column.blank.any():
@@ -103,7 +109,7 @@ def as_items(column: Column) -> tuple[Array, Array]:
     typed = _as_numbers(column) if column.typed is None else column.typed
     if typed is not None and typed.dtype != object:
         names, positions = np.unique(typed, return_inverse=True)
-        return names, positions[column.codes]
+        return names, _by_row(positions, column)
     spelt = [str(level) for level in column.levels]
     index = pd.Index(sorted(set(spelt), key=natural), dtype=object)
     stated = pd.Index(column.order, dtype=object).intersection(index, sort=False)
@@ -113,4 +119,4 @@ def as_items(column: Column) -> tuple[Array, Array]:
             f"{totals[0]!r} was read as an item of {column.name!r}. If it adds up the "
             "other items, remove it from the file."
         )
-    return index.to_numpy(), index.get_indexer(spelt)[column.codes]
+    return index.to_numpy(), _by_row(index.get_indexer(spelt), column)

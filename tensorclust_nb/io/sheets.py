@@ -119,11 +119,13 @@ def _is_header(names: Sequence[str], below: Sequence[Column]) -> bool:
 
 # %% ../../nbs/api/io/sheets.ipynb #c978e3ea
 def _table_rows(top: Top, columns: list[Column]) -> Array:
-    filled = np.zeros(len(columns[0].codes), dtype=np.int32)
+    n_rows, width = len(columns[0].codes), len(columns)
+    filled = np.full(n_rows, width, dtype=np.min_scalar_type(width))
     for column in columns:
-        filled += ~column.blank
+        filled -= column.blank.view(np.uint8)
     side, kept = columns[0], filled > 0
-    short = np.flatnonzero(kept & (filled < top.typical) & (side.rows != top.number))
+    short = np.flatnonzero(kept & (filled < top.typical))
+    short = short[side.rows[short] != top.number]
     if len(short) and side.levels.dtype == object:
         marked = np.array([bool(_COMMENT.match(str(v))) for v in side.levels])
         comments = short[marked[side.codes[short]]]

@@ -114,7 +114,7 @@ def _items(modes: list[Column], nodes: list[int]) -> tuple[list[Array], list[Arr
         both = Column.of(a.name, levels, np.arange(len(levels)))
         names, positions = as_items(replace(both, is_typed=a.is_typed and b.is_typed))
         found[nodes[0]] = names, positions[a.codes]
-        found[nodes[1]] = names, positions[len(a.levels) + b.codes]
+        found[nodes[1]] = names, positions[len(a.levels) :][b.codes]
     return [found[k][0] for k in sorted(found)], [found[k][1] for k in sorted(found)]
 
 # %% ../../nbs/api/io/tables.ipynb #578276de

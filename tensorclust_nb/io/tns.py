@@ -6,17 +6,17 @@
 __all__ = ['read_tns']
 
 # %% ../../nbs/api/io/tns.ipynb #3dc5bce7
-import io
 from itertools import chain, islice
 from math import prod
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import xarray as xr
 
 from ..contracts import Array, caution
 from .tables import TableOptions
-from .text import read_utf8
+from .text import utf8_text
 from tensorclust_nb.tensor.input.coordinates import (
     assemble,
     combine_repeats,
@@ -24,9 +24,8 @@ from tensorclust_nb.tensor.input.coordinates import (
 )
 
 # %% ../../nbs/api/io/tns.ipynb #a9dca6fc
-def _numbers(path: Path) -> tuple[Array, list[int] | None, str]:
+def _numbers(text: BinaryIO) -> tuple[Array, list[int] | None, str]:
     """Return the entries, one per row, and any shape and kind that are stated."""
-    text = io.BytesIO(read_utf8(path, None)[0])
     lines = (line for line in text if line.strip()[:1] not in (b"", b"#", b"%"))
     head = list(islice(lines, 5))
     words = [line.decode().split() for line in head]
@@ -73,7 +72,8 @@ def _indices(columns: Array, stated: list[int] | None) -> tuple[list[Array], lis
 # %% ../../nbs/api/io/tns.ipynb #7809e745
 def read_tns(path: Path, options: TableOptions) -> xr.DataArray:
     """Read a coordinate file, which may be compressed."""
-    entries, stated, kind = _numbers(path)
+    with utf8_text(path, None)[0]() as text:
+        entries, stated, kind = _numbers(text)
     if stated and kind == "tensor":
         if entries.size != prod(stated):
             raise ValueError(f"Its {entries.size} values are not of shape {stated}.")
