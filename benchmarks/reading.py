@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from anndata.io import write_elem
-from common import store
+from common import header, store
 from pyarrow import csv
 
 import tensorclust_nb as tc
@@ -105,22 +105,24 @@ def single_cell_table(n_cells: int) -> None:
 
 
 def measure(reader: str, path: str) -> None:
-    """Print the least CPU time of two reads, and the memory that they add."""
+    """Print the least CPU and wall times of three reads, and the memory they add."""
     times = []
     status = Path("/proc/self/status")
     before = int(status.read_text().split("VmRSS:")[1].split()[0])
-    for _ in range(2):
-        start = time.process_time()
+    for _ in range(3):
+        cpu, wall = time.process_time(), time.perf_counter()
         READERS[reader](path)
-        times.append(time.process_time() - start)
+        times.append((time.process_time() - cpu, time.perf_counter() - wall))
     peak = int(status.read_text().split("VmHWM:")[1].split()[0])
-    print(min(times), (peak - before) * 1024)
+    print(*np.min(times, axis=0), (peak - before) * 1024)
 
 
 def csv_tables(n_rows: int) -> None:
     """Time each kind of table beside pandas."""
-    print("| Table | File | `read_csv` | `read_tensor` | Ratio | Memory / file |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    header(
+        *("Table", "File", "`read_csv`", "`read_tensor`"),
+        *("Ratio", "Ratio of wall times", "Memory / file"),
+    )
     with TemporaryDirectory() as folder:
         for name, table in tables(n_rows).items():
             path, plain = (
@@ -129,14 +131,14 @@ def csv_tables(n_rows: int) -> None:
             )
             csv.write_csv(pa.Table.from_pandas(table), path, plain)
             command = [sys.executable, __file__, "--measure"]
-            (peer, _), (ours, memory) = (
+            (peer, peer_wall, _), (ours, wall, memory) = (
                 map(float, subprocess.check_output([*command, reader, path]).split())
                 for reader in READERS
             )
             size = path.stat().st_size
             print(
                 f"| {name} | {size / 1e6:.1f} MB | {peer:.2f} s | {ours:.2f} s "
-                f"| {ours / peer:.1f} | {memory / size:.1f} |"
+                f"| {ours / peer:.1f} | {wall / peer_wall:.1f} | {memory / size:.1f} |"
             )
 
 

@@ -321,3 +321,56 @@ def test_semicolons_are_found_beside_spaced_thousands(tmp_path, space):
     ]
     (path := tmp_path / "t.csv").write_text("\n".join(["p;q;value", *rows]), "utf-8")
     assert tc.read_tensor(path).values.tolist() == [[1000.5, 1001.5], [1002.5, 1003.5]]
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr("tensorclust_nb.io.text._PIECE", 20)
+    monkeypatch.setattr("tensorclust_nb.io.text._ROWS", 3)
+
+
+@pytest.mark.parametrize("name", SAVED_AS)
+def test_a_table_is_the_same_in_pieces(read, small_pieces, name):
+    assert_is_cube(read(SAVED_AS[name]))
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_piece_may_end_inside_quotes(read, small_pieces, end):
+    noted = LONG.assign(note="one\nper\nline\nof\nthis\nnote").to_csv(index=False)
+    assert_is_cube(read(noted.replace("\n", end)))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("s2,a,2,1.5,9", "Row 38 has 5 cells"),
+        ('"s2,a,2,1.5', "quote opens in row 38"),
+        ("s2,a,2,high", "Row 38, column 'level', holds 'high'"),
+    ],
+)
+def test_rows_keep_their_numbers_in_pieces(
+    read, small_pieces, monkeypatch, line, message
+):
+    monkeypatch.setattr("tensorclust_nb.io.text._HEAD", 200)
+    with pytest.raises(ValueError, match=message):
+        read(f"{TEXT}{line}\ns2,b,2,2.5\n")
+
+
+@pytest.mark.parametrize("n", [127, 128, 129, 256])
+def test_counts_of_names_at_the_edge_of_a_small_type(read, n):
+    names = [f"n{k}" for k in range(n)]
+    edges = pd.DataFrame({"a": names[::-1], "b": names, "weight": np.arange(n) + 0.5})
+    X = read(edges, nodes=["a", "b"])
+    assert np.array_equal(X, np.diag(edges.weight)[::-1])
+    assert np.array_equal(read(edges, absent=0, modes=["a", "b"]), X)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_without_a_mark_is_named(read, encoding):
+    with pytest.raises(ValueError, match=r"NUL.*UTF-16.*encoding="):
+        read(TEXT.encode(encoding))
+    assert_is_cube(read(TEXT.encode(encoding), encoding=encoding))
+
+
+def test_stray_nuls_are_dropped(read):
+    assert_is_cube(read(TEXT.replace("s2,b", "s2\0,b") + "\0" * 9))

@@ -238,7 +238,7 @@ class _Body:
     gaps: set[str]
 
 
-def _parse_piece(body: _Body, kinds: dict[int, str], span: tuple[int, int]) -> list:
+def _parse_piece(body: _Body, kinds: dict[int, str], span: tuple[int, int]) -> Any:
     """Return the columns of each batch of rows. Bytes come as (codes, levels)."""
     text = {str(k): kind for k, kind in kinds.items() if kind[0].isalpha()}
     header = body.separator.join(map(str, range(body.width))).encode() + b"\n"
@@ -269,7 +269,7 @@ def _parse_piece(body: _Body, kinds: dict[int, str], span: tuple[int, int]) -> l
             return [[*starmap(column, frame.items())] for frame in frames]
 
 
-def _batches(body: _Body, kinds: dict[int, str]) -> list:
+def _batches(body: _Body, kinds: dict[int, str]) -> list[Any]:
     with body.text() as file:
         cuts, end = [body.place], file.seek(0, io.SEEK_END)
         while file.seek(cuts[-1] + body.width * _PIECE) + len(file.readline()) < end:
