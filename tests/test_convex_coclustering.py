@@ -8,7 +8,7 @@ import pytest
 from helpers import planted, same_partitions
 
 import tensorclust_nb as tc
-from tensorclust_nb.methods.convex_path import convex_path
+from tensorclust_nb.methods.convex_path import coarsened, convex_path, path_from
 from tensorclust_nb.methods.convex_solver import ConvexProblem, solve
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -165,3 +165,37 @@ def test_arguments_that_conflict_or_bind():
     with pytest.warns(tc.TensorClustWarning, match="max_iter=2"):
         tc.cluster(X, "coco", max_iter=2)
     assert np.allclose(tc.cluster(X, "coco", lam=0, max_clusters=12).reconstruct(), X)
+
+
+def test_a_path_from_merged_items_meets_the_exact_solutions():
+    X, truth = planted((12, 4, 4), (3, 2, 2), noise=0.1)
+    _, graphs = random_problem(X.shape, (0, 1, 2))
+    problem = ConvexProblem.of(X, graphs)
+    start = {0: 2 * truth[0] + np.arange(12) % 2, 1: np.arange(4), 2: np.arange(4)}
+    start[0] = np.unique(start[0], return_inverse=True)[1]
+    path = list(path_from(start, problem, 1e-11, 10**5))
+    for point in path:
+        found = expand(point.core, point.labels)
+        assert point.rss == pytest.approx(np.square(X - found).sum())
+        assert point.within == pytest.approx(point.residual(X, point.means))
+    last = [point for point in path if point.core.shape[0] == 3][-1]
+    exact = solution(X, graphs, last.gamma)
+    assert np.allclose(expand(last.core, last.labels), exact, atol=1e-3)
+
+
+def test_items_are_merged_only_along_the_graph():
+    points = np.random.default_rng(0).normal(size=(200, 2))
+    chain = np.c_[:199, 1:200], np.ones(199)
+    graph = ConvexProblem.of(points, {0: chain}).graphs[0]
+    labels = coarsened(graph, points, 20)
+    assert len(set(labels)) == np.count_nonzero(np.diff(labels)) + 1 == 20
+
+
+@pytest.mark.parametrize("n", [1500, 4500])
+def test_a_long_mode_keeps_a_rare_group_in_any_order(n):
+    rng, truth = np.random.default_rng(0), np.r_[[3] * 8, np.arange(n - 8) % 3]
+    X = 2 * rng.normal(size=(4, 6, 5))[truth] + 0.3 * rng.normal(size=(n, 6, 5))
+    for order in (np.arange(n), rng.permutation(n)):
+        model = tc.cluster(X[order], "coco", modes=0)
+        assert same_partitions([model.labels_], [truth[order]])
+    assert model.rss_ == pytest.approx(np.square(X[order] - model.reconstruct()).sum())

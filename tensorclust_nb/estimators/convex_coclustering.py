@@ -7,7 +7,6 @@ __all__ = ['ConvexCoClustering']
 
 # %% ../../nbs/api/estimators/convex_coclustering.ipynb #840d4e4a
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,9 +20,11 @@ from tensorclust_nb.methods.convex_path import (
     PathPoint,
     bridged_knn,
     choose_point,
+    coarsened,
     convex_path,
     cut_path,
     denoised_slices,
+    path_from,
     weighted_problem,
 )
 from ..plugins import registry
@@ -51,8 +52,12 @@ def _solve(
     tol = tol if model.tol is None else real_number("tol", model.tol, 0, 1)
     points = denoised_slices(cells)
     graphs = {k: _graph(model, points[k], k, present[k]) for k in model.modes_}
-    solved = convex_path(weighted_problem(cells, graphs), tol, model.max_iter, lam)
-    path = list(solved if lam is None else islice(solved, 1))
+    problem = weighted_problem(cells, graphs)
+    if lam is None:
+        start = {k: coarsened(g, points[k]) for k, g in problem.graphs.items()}
+        path = list(path_from(start, problem, tol, model.max_iter))
+    else:
+        path = [next(convex_path(problem, tol, model.max_iter, lam))]
     model.lams_ = np.array([point.gamma for point in path])
     model.path_labels_ = [None] * len(present)
     for k in model.modes_:
@@ -67,7 +72,8 @@ class ConvexCoClustering(CheckerboardEstimator):
     """Pull similar slices together until they are equal, in all the modes at once.
 
     X has any order and must fit in memory, some twenty times over. Missing cells are
-    first filled from a CP model.
+    first filled from a CP model. The path of a mode with over 400 items starts with its
+    nearest neighbours merged into that many.
 
     Parameters
     ----------
@@ -78,7 +84,7 @@ class ConvexCoClustering(CheckerboardEstimator):
         The modes to cluster, by position or name. By default, all.
     lam : float or "auto"
         The strength of the fusion, which is γ in the paper. A number solves that one
-        problem, and so sets the counts.
+        problem, with no merging beforehand, and so sets the counts.
     weight_graph : str or callable, optional
         Builds each mode's graph from its denoised slices. By default, each item is
         joined to its five nearest, and the pieces by their shortest links.
