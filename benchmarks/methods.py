@@ -1,7 +1,7 @@
 """Time and score the methods other than the default, and print Markdown tables.
 
     python benchmarks/methods.py       # every table
-    python benchmarks/methods.py coco  # or cube, boxes, partitions, blocks
+    python benchmarks/methods.py coco  # or cube, tall, boxes, partitions, blocks
 
 Times are of the public call, so keep the machine quiet. Scores are means of five seeds.
 """
@@ -22,6 +22,7 @@ from tensorclust_nb.datasets import (
     make_correlated,
     make_planted_blocks,
 )
+from tensorclust_nb.estimators.registry import estimator_class
 from tensorclust_nb.methods.convex_path import (
     bridged_knn,
     denoised_slices,
@@ -120,6 +121,29 @@ def cube() -> None:
             taken = seconds(partial(model.fit, data.tensor), 1, warm_up=False)
             cells += [f"{taken:.1f}", f"{worst_ari(model, data.labels):.2f}"]
         row(f"{side}³", *cells)
+
+
+def tall() -> None:
+    """Time `coco` and `mcam` beside `tbm`, with nothing given, on one long mode."""
+    methods = "tbm", "coco", "mcam"
+    ratios = (f"{name} ÷ tbm" for name in methods[1:])
+    header("Tensor", "Groups", "tbm, seconds", *ratios, "Worst ARI: tbm, coco, mcam")
+    for shape, groups in [
+        ((3000, 24, 12), (4, 3, 2)),
+        ((3000, 24, 12), (15, 6, 4)),
+        ((3000, 24, 12), (1, 1, 1)),
+        ((24, 12, 3000), (3, 2, 4)),
+    ]:
+        data = make_block_model(shape, groups, random_state=0)
+        models = [estimator_class(name)() for name in methods]
+        fits = [partial(model.fit, data.tensor) for model in models]
+        peer, *ours = in_turns((partial(seconds, fit, 1, False) for fit in fits), 3)
+        row(
+            *(" × ".join(f"{n:,}" for n in sizes) for sizes in (shape, groups)),
+            f"{peer:.2f}",
+            *(f"{taken / peer:.1f}" for taken in ours),
+            ", ".join(f"{worst_ari(model, data.labels):.2f}" for model in models),
+        )
 
 
 def products(rng, shape=(2000, 12, 10), noise=0.002, spread=1.0):
@@ -258,5 +282,5 @@ def blocks() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tc.TensorClustWarning)
-    parser = command_line(__doc__, coco, cube, boxes, partitions, blocks)
+    parser = command_line(__doc__, coco, cube, tall, boxes, partitions, blocks)
     store(parser.parse_args().parts)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import planted, same_partitions
+from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
 from tensorclust_nb.datasets import make_bicluster, make_block_model
@@ -14,7 +15,7 @@ P, GROUPS = planted()
 
 @pytest.mark.parametrize("affinity", ["all", "matched"])
 def test_the_affinity_follows_its_formula(affinity):
-    X = np.random.default_rng(0).normal(size=(6, 9, 7))
+    X = np.random.default_rng(0).normal(size=(70, 9, 7))
     model = tc.MCAM(2, modes=0, n_pairs=3, affinity=affinity, columns="unit").fit(X)
     _, s, vt = np.linalg.svd(X / np.linalg.norm(X, axis=1, keepdims=True))
     x, peaks = vt[:, :3] * s[:, :3, None] ** 2, (s[:, :3] ** 2).max(axis=0)
@@ -73,6 +74,27 @@ def test_mcam_leaves_out_missing_and_dead_slices(n_clusters):
     expected = np.where(np.isin(np.arange(12), [2, 3]), -1, GROUPS[0])
     assert same_partitions(found, [expected, *GROUPS[1:]])
     assert found[0][2] == found[0][3] == -1
+
+
+def test_mcam_places_a_long_mode_and_keeps_a_rare_group():
+    rng, truth = np.random.default_rng(0), np.r_[[3] * 6, np.arange(1994) % 3]
+    X = 2 * rng.normal(size=(4, 8, 6))[truth] + 0.3 * rng.normal(size=(2000, 8, 6))
+    labels = tc.MCAM(modes=0).fit(X).labels_
+    assert adjusted_rand_score(truth, labels) > 0.99
+    assert np.bincount(labels)[labels[:6]].max() < 12  # They join no common group.
+
+
+@pytest.mark.filterwarnings("ignore::tensorclust_nb.TensorClustWarning")
+def test_mcam_on_a_long_noisy_mode_ignores_the_order():
+    X = make_block_model((900, 12, 8), (4, 3, 2), 2, random_state=0).tensor
+    order = np.random.default_rng(0).permutation(900)
+    first, second = (tc.MCAM(modes=0).fit(Y).labels_ for Y in (X, X[order]))
+    assert first.max() > 0 and same_partitions([first[order]], [second])
+
+
+def test_mcam_refuses_a_mode_over_its_limit():
+    with pytest.raises(ValueError, match="30000, over the limit of 10000"):
+        tc.MCAM().fit(np.random.default_rng(0).normal(size=(30_000, 2, 2)))
 
 
 def test_mcam_labels_follow_their_axes():

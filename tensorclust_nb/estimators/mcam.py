@@ -16,13 +16,15 @@ from ..contracts import Array, Clusterer, one_of, whole_number
 from .shared.base import PartitionEstimator
 from tensorclust_nb.msc.affinity import (
     affinity_matrix,
+    deciding_slices,
     lowered,
     pairs_before_drop,
-    propagated_groups,
+    sampled_groups,
     singletons_first,
     spectral,
 )
 from ..msc.scores import check_memory
+from ..partition.sample import content_order
 from ..plugins import registry
 from ..results.saving.schema import array, by_mode, optional
 from ..tensor.interface import Columns, Tensor
@@ -57,18 +59,24 @@ def _affinity(model: Any, tensor: Tensor, mode: int) -> tuple[Array, int]:
         n_pairs = pairs_before_drop(spectra.values)
     return affinity_matrix(spectra, n_pairs, model.affinity == "matched"), n_pairs
 
+
+def _found_groups(tensor: Tensor, mode: int, affinity: Array, seed: int) -> Array:
+    sample = deciding_slices(affinity, content_order(tensor, mode), seed)
+    return sampled_groups(tensor, mode, affinity, sample, seed)
+
 # %% ../../nbs/api/estimators/mcam.ipynb #1a241848
 class MCAM(PartitionEstimator):
     """Multiway clustering via an affinity matrix between the slices.
 
     X has three or more modes and no gaps. Time and memory are quadratic in the length
-    of a clustered mode. A slice cannot be told from its negative. A mean over twice
-    the standard deviation of X is mostly removed first.
+    of a clustered mode, which may be 10,000 at most. A slice cannot be told from
+    its negative. A mean over twice the standard deviation of X is mostly removed first.
 
     Parameters
     ----------
     n_clusters : int, "auto", or one of those per clustered mode
         "auto" runs affinity propagation, and merges groups that differ only by noise.
+        Of over 500 items, a sample decides the groups, and the rest join the nearest.
     modes : int, str, or a list of them, optional
         The modes to cluster, by position or name. By default, all.
     n_pairs : int or "auto"
@@ -146,12 +154,11 @@ class MCAM(PartitionEstimator):
             affinity, self.n_pairs_[mode] = _affinity(self, tensor, places[mode])
             labels = np.full(self.shape_[mode], -1)
             if count == "auto":
-                gram = tensor.gram_product(places[mode])
-                n_cells = tensor.size // len(gram)
-                labels[kept[mode]] = propagated_groups(affinity, gram, n_cells, seed)
+                labels[kept[mode]] = _found_groups(tensor, places[mode], affinity, seed)
             else:
                 labels[kept[mode]] = cut(affinity, min(count, len(affinity)), seed)
-            placed = np.zeros((len(labels), len(labels)))
-            placed[np.ix_(kept[mode], kept[mode])] = affinity
-            self.mode_labels_[mode], self.affinities_[mode] = renumber(labels), placed
+            if len(affinity) < len(labels):
+                live, affinity = affinity, np.zeros((len(labels), len(labels)))
+                affinity[np.ix_(kept[mode], kept[mode])] = live
+            self.mode_labels_[mode], self.affinities_[mode] = renumber(labels), affinity
         return self
