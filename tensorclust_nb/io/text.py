@@ -191,18 +191,25 @@ _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # Odd, so different words stay differ
 
 def _factorize_bytes(cells: Array) -> tuple[Array, Array]:
     words = cells.view(np.uint64 if cells.itemsize > 1 else np.uint8)
-    codes, seen = np.zeros(len(cells), dtype=np.intp), 1
-    for word in words.reshape(len(cells), -1).T:
-        if (word != word[0]).any():
-            # Names that start alike would crowd one corner of pandas' hash table.
-            more, levels = pd.factorize(word * _SCRAMBLE, size_hint=2**10)
-            if seen > 1:
-                more, levels = pd.factorize(codes * len(levels) + more, size_hint=2**10)
-            codes, seen = more, len(levels)
-    example = np.zeros(seen, dtype=np.intp)
-    if seen > 1:
-        example[codes] = np.arange(len(codes))
-    return narrowed(codes, seen), cells[example]
+    words, changes = words.reshape(len(cells), -1), np.zeros(len(cells), dtype=bool)
+    changes[0] = True
+    for word in words.T:
+        changes[1:] |= word[1:] != word[:-1]
+    # A sorted table repeats a name row after row, and one of each run is enough.
+    has_runs = 2 * np.count_nonzero(changes) < len(cells)
+    starts: Any = np.flatnonzero(changes) if has_runs else slice(None)
+    first, *others = words[starts].T
+    # Names that start alike would crowd one corner of pandas' hash table.
+    codes, seen = pd.factorize(first * _SCRAMBLE, size_hint=2**10)
+    for word in filter(np.any, others):
+        more, also = pd.factorize(word * _SCRAMBLE, size_hint=2**10)
+        codes, seen = pd.factorize(codes * len(also) + more, size_hint=2**10)
+    example = np.empty(len(seen), dtype=np.intp)
+    example[codes] = np.arange(len(codes))
+    codes, levels = narrowed(codes, len(seen)), cells[starts][example]
+    return codes.repeat(
+        np.diff(starts, append=len(cells))
+    ) if has_runs else codes, levels
 
 # %% ../../nbs/api/io/text.ipynb #b466f546
 _PIECE = 2**22  # bytes for each column, to outweigh what pandas spends on setting it up
