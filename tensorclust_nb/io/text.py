@@ -212,7 +212,7 @@ def _factorize_bytes(cells: Array) -> tuple[Array, Array]:
     ) if has_runs else codes, levels
 
 # %% ../../nbs/api/io/text.ipynb #b466f546
-_PIECE = 2**22  # bytes for each column, to outweigh what pandas spends on setting it up
+_PIECE = 2**23  # bytes for each column, to outweigh what pandas spends on setting it up
 _ROWS = 2**17  # at a time, which is what pandas itself takes of a narrow table
 
 
