@@ -64,14 +64,14 @@ def _unfolding(data: Labelled) -> np.ndarray:
     return np.moveaxis(data.X, data.mode, 0).reshape(len(data.truth), -1)
 
 
-def umap_recipe(data: Labelled, seed: int) -> np.ndarray:
+def umap_recipe(data: Labelled, seed: int, n_epochs: int | None = None) -> np.ndarray:
     """Standardise the unfolding, then PCA to 50, UMAP to 10 and k-means."""
     from umap import UMAP  # Its import alone takes seconds.
 
     with warnings.catch_warnings(action="ignore"):
         rows = np.nan_to_num(scale(_unfolding(data)))
         rows = PCA(min(50, *rows.shape), random_state=seed).fit_transform(rows)
-        embed = UMAP(n_components=10, random_state=seed)
+        embed = UMAP(n_components=10, n_epochs=n_epochs, random_state=seed)
         return _k_means(embed.fit_transform(rows), data, seed)
 
 

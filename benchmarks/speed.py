@@ -9,11 +9,9 @@ A peer is tried with one BLAS thread and with one per core, and its better time 
 """
 
 import itertools
-import os
 import platform
 import subprocess
 import sys
-import tempfile
 import tracemalloc
 import warnings
 from collections.abc import Callable, Iterable
@@ -224,11 +222,11 @@ def job() -> None:
     serial, threaded, *ours = in_turns(measures, 15)
     peer = min(serial, threaded)
     fits = {"pyttb and k-means": partial(pyttb_job, native, 0), **fits}
-    header("Fit", "Seconds", "pyttb ÷ this", "Worst ARI", "Extra memory ÷ tensor")
+    header("Fit", "Seconds", "÷ pyttb", "Worst ARI", "Extra memory ÷ tensor")
     for (name, fit), taken, found in zip(
         fits.items(), [peer, *ours], [pyttb_job(native, 0), *labels], strict=True
     ):
-        cells = (f"{taken:.2f}", f"{peer / taken:.1f}×", agreement(found, truth))
+        cells = (f"{taken:.2f}", f"{taken / peer:.2f}", agreement(found, truth))
         row(name, *cells, f"{peak_bytes(fit) / X.nbytes:.2f}")
 
 
@@ -239,49 +237,16 @@ def small() -> None:
     row("20×20×40", f"{seconds(partial(tc.cluster, X)):.2f}")
 
 
-def messy(n_items: int) -> np.ndarray:
-    """Draw many items of the correlated model, in mixed units and with 20% missing."""
-    rng, X = np.random.default_rng(0), correlated((n_items, 20, 20))[0]
-    X = X * rng.lognormal(0, 2, (20, 1))
-    return np.where(rng.random(X.shape) < 0.2, np.nan, X)
-
-
-def scaling() -> None:
-    """Time `tc.cluster(X)` on ten times the cells, and on ten times the items."""
-    header("Tensors", "Seconds", "Growth", "Extra memory, MB", "Growth")
-    for name, make, lengths in [
-        ("139³ → 300³", lambda n: correlated((n, n, n))[0], (139, 300)),
-        ("10⁴ → 10⁵ items", lambda n: correlated((n, 20, 20))[0], (10**4, 10**5)),
-        ("The same, with mixed units and gaps", messy, (10**4, 10**5)),
-    ]:
-        fits = [partial(tc.cluster, make(length)) for length in lengths]
-        sizes = [peak_bytes(fit) / 1e6 for fit in fits]
-        times = [seconds(fit, 3 if lengths[0] < 1000 else 1, False) for fit in fits]
-        row(
-            name,
-            *(f"{times[0]:.2f} → {times[1]:.2f}", f"{times[1] / times[0]:.1f}×"),
-            *(f"{sizes[0]:.0f} → {sizes[1]:.0f}", f"{sizes[1] / sizes[0]:.1f}×"),
-        )
-
-
 def startup() -> None:
-    """Time fresh processes, with an empty kernel cache and then with a full one."""
-    fit = (
-        "import tensorclust_nb as tc; tc.cluster(tc.datasets.make_multi_mode().tensor)"
-    )
+    """Time fresh processes that fit nothing."""
     command = [str(Path(sys.executable).with_name("tensorclust")), "--help"]
     header("Command", "Seconds")
-    with tempfile.TemporaryDirectory() as empty:
-        env = os.environ | {"NUMBA_CACHE_DIR": empty}
-        for name, arguments, repeats in [
-            ("`import tensorclust_nb`", ["-c", "import tensorclust_nb"], 3),
-            ("`tensorclust --help`", command, 3),
-            ("Import and first fit, compiling", ["-c", fit], 1),
-            ("Import and first fit, kernels cached", ["-c", fit], 3),
-        ]:
-            run = partial(subprocess.run, env=env, check=True, capture_output=True)
-            taken = seconds(partial(run, [sys.executable, *arguments]), repeats, False)
-            row(name, f"{taken:.2f}")
+    for name, arguments in [
+        ("`import tensorclust_nb`", ["-c", "import tensorclust_nb"]),
+        ("`tensorclust --help`", command),
+    ]:
+        run = partial(subprocess.run, check=True, capture_output=True)
+        row(name, f"{seconds(partial(run, [sys.executable, *arguments]), 3):.2f}")
 
 
 def processor() -> str:
@@ -293,7 +258,7 @@ def processor() -> str:
 
 
 if __name__ == "__main__":
-    parts = (real, sweep, products, job, small, fuse, msc, scaling, startup)
+    parts = (real, sweep, products, job, small, fuse, msc, startup)
     warnings.simplefilter("ignore", tc.TensorClustWarning)
     options = command_line(__doc__, *parts).parse_args()
     print(f"{processor()}, {n_threads()} cores, Python {platform.python_version()}")

@@ -22,7 +22,8 @@ def real() -> None:
     )
     table = []
     for data in (data for data in labelled() if data.name not in FIRST):
-        runs = [partial(f, data, 0) for f in (default, umap_recipe, pyttb_recipe)]
+        recipes = default, partial(umap_recipe, n_epochs=200), pyttb_recipe
+        runs = [partial(recipe, data, 0) for recipe in recipes]
         scores = [data.score(run()) for run in runs]
         times = in_turns([partial(seconds, run, 1, False) for run in runs], 3)
         pairs = [value for pair in zip(times, scores, strict=True) for value in pair]
@@ -31,3 +32,5 @@ def real() -> None:
     if table:
         medians = (f"{median(column):.2f}" for column in zip(*table, strict=True))
         row("Median", "", *medians)
+        worst = (f"{max(column):.2f}" for column in [*zip(*table, strict=True)][-2:])
+        row("Worst", *[""] * 7, *worst)

@@ -30,7 +30,7 @@ from tensorclust_nb.partition.sample import (
 )
 from ..representations.builtin import Cellwise, applicable, loss, scaled
 from ..representations.components import noise_edge
-from ..representations.decompose import View, decompose, model_view
+from ..representations.decompose import View, decompose, model_views
 from ..representations.scores import Scores, model_scores, noise_scores
 from tensorclust_nb.representations.slices import (
     Reader,
@@ -210,7 +210,7 @@ def draw_sample(
 ) -> Sample:
     """Choose the items that decide, and compute their scores."""
     mode, unit, names = family[0], search.metric == "cosine", [*search.representations]
-    model, variances = model_view(tensor, fit, family)
+    [(model, variances)] = model_views(tensor, fit, [family])
     order, p = content_order(tensor, mode), tensor.size // tensor.shape[mode]
     seen, active = deciding_items(tensor, family)
     items = independent(order[active[order]], search.designs.get(mode))

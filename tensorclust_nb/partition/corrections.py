@@ -50,14 +50,14 @@ def _mask(slices: Array, axis: int) -> Mask | None:
 
 
 def _dilution(slices: Array) -> Mask | None:
-    """Return a mask of no cells, if strength is most of what the samples differ in."""
+    """Return a mask of no cells, if strength is much of what the samples differ in."""
     spread = Spread.of(slices)
     mask = Mask(np.zeros(slices.shape[1:], bool), np.nan_to_num(spread.centre))
     strengths = np.log(mask.strengths(slices))
     if np.ptp(np.quantile(strengths, [0.1, 0.9])) < np.log(UNLIKE):
         return None
     before, after = (np.nansum(spread.scores(x) ** 2) for x in (slices, mask(slices)))
-    return mask if UNLIKE * after < before and _is_cloud(strengths) else None
+    return mask if SLACK * after < before and _is_cloud(strengths) else None
 
 
 def _registration(slices: Array, axis: int) -> Registration | None:

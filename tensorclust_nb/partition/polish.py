@@ -23,7 +23,7 @@ from .assign import Grouping
 from .evidence import Evidence
 from .mixture import Mixture
 from .plan import Plan
-from ..representations.decompose import model_view
+from ..representations.decompose import model_views
 from ..representations.scores import Scores, model_scores
 from ..tensor.interface import Tensor
 
@@ -76,9 +76,10 @@ def polish(
             families[g]: z[np.argsort(found[g].sample.items)] for g, z in labels.items()
         }
         before, tied = dict(labels), _tie(tensor, tied, ties, plan, max_rank)
-        for g, start in before.items():
+        views = model_views(tensor, tied, [families[g] for g in before])
+        for (g, start), view in zip(before.items(), views, strict=True):
             sample = found[g].sample
-            scores = model_scores(*model_view(tensor, tied, families[g]), sample.items)
+            scores = model_scores(*view, sample.items)
             scores = replace(
                 scores,
                 is_white=True,

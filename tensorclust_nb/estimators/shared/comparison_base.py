@@ -36,7 +36,7 @@ from .base import PartitionEstimator
 from ...methods.block_means import CountSelector
 from ...partition.cautions import count_cautions
 from ...plugins import registry
-from ...representations.decompose import model_view
+from ...representations.decompose import model_views
 from ...results.saving.schema import array, by_mode, dict_of, length
 from ...selectors.problems import CountProblem
 from ...tensor.algebra import cp_to_array
@@ -127,7 +127,7 @@ def _model_count(
 ) -> Selection:
     if not fit.weights.any():
         return Selection(1)
-    view, variances = model_view(tensor, fit, [mode])
+    [(view, variances)] = model_views(tensor, fit, [[mode]])
     space: Any = view.spaces[0]
     edge = NoiseScale.of(tensor).edge
     rows = view.rows @ trusted_directions(space, fit.weights, fit.factors, edge)
