@@ -24,6 +24,7 @@ docs: $(VENV)/.dev
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/speed_shapes.py
 	$(BIN)/python benchmarks/speed_gaps.py
 	$(BIN)/python benchmarks/methods.py
 	$(BIN)/python benchmarks/reading.py

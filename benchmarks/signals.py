@@ -95,15 +95,27 @@ def _amounts(rng, count, n, dilution):
     return amounts * rng.lognormal(0, dilution, (n, 1)), labels
 
 
+EMISSION, EXCITATION = np.c_[np.linspace(0, 1, 50)], np.linspace(0, 1, 25)
+
+
+def _fluorescence(rng, count, n):
+    places = [(0.4, 0.2), (0.6, 0.35), (0.8, 0.5)]
+    dyes = [bump(EMISSION, a, 0.12) * bump(EXCITATION, b, 0.15) for a, b in places]
+    amounts, labels = _amounts(rng, count, n, 0.5)
+    return np.tensordot(amounts, dyes, 1), labels
+
+
 def scatter(rng, count):
     """Fluorescence of diluted mixtures, under a ridge 20 times as high."""
-    emission, excitation = np.c_[np.linspace(0, 1, 50)], np.linspace(0, 1, 25)
-    places = [(0.4, 0.2), (0.6, 0.35), (0.8, 0.5)]
-    dyes = [bump(emission, a, 0.12) * bump(excitation, b, 0.15) for a, b in places]
-    amounts, labels = _amounts(rng, count, 45, 0.5)
-    ridge = 20 * rng.lognormal(0, 0.5, (45, 1, 1)) * bump(emission, excitation, 0.02)
-    X = np.tensordot(amounts, dyes, 1) + ridge
+    X, labels = _fluorescence(rng, count, 45)
+    X += 20 * rng.lognormal(0, 0.5, (45, 1, 1)) * bump(EMISSION, EXCITATION, 0.02)
     return X + 0.01 * rng.normal(size=X.shape), labels
+
+
+def diluted_mixtures(rng, count):
+    """Fluorescence of many diluted mixtures, in strong noise."""
+    X, labels = _fluorescence(rng, count, 150)
+    return X + 0.2 * rng.normal(size=X.shape), labels
 
 
 def _spectra(rng, count):
@@ -111,6 +123,11 @@ def _spectra(rng, count):
     lines = bump(axis, rng.uniform(0.05, 0.95, (3, 5, 1)), 0.03)
     X = np.tensordot(amounts, rng.uniform(0, 1, (3, 6, 5)) @ lines, 1)
     return X + 0.02 * rng.normal(size=X.shape), labels, axis
+
+
+def diluted_spectra(rng, count):
+    """Spectra of three compounds, in samples of any strength."""
+    return _spectra(rng, count)[:2]
 
 
 def solvent_peak(rng, count):
@@ -130,6 +147,7 @@ def noisy_band(rng, count):
 WARPED = [warped_peaks, gestures, chromatograms]
 PADDED = [padded_at_the_end, padded_at_both_ends, padded_gestures]
 LOUD = [scatter, solvent_peak, noisy_band]
+DILUTED = [diluted_mixtures, diluted_spectra]
 TRAITS = {
     "pace": ["even", "warped"],
     "length": ["equal", "padded"],

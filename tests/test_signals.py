@@ -166,3 +166,10 @@ def test_samples_of_nearly_one_strength_are_not_rescaled():
     X += 100 * rng.lognormal(0, 0.5, (60, 1, 1)) * bump(TIME, 0.7, 0.02)
     [mask], _ = corrected(X + 0.01 * rng.normal(size=X.shape))
     assert mask.cells[0, 55] and mask.reference is None
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("make", signals.DILUTED)
+@pytest.mark.parametrize("seed", range(3))
+def test_dilution_alone_makes_no_groups_and_cuts_none(make, count, seed):
+    assert is_right(*make(np.random.default_rng(seed), count))

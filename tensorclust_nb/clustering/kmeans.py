@@ -190,7 +190,7 @@ def kmeans(rows: Array, n_clusters: int, seed: int, n_starts: int = 20) -> Array
     return descend(rows, squared_distances(rows, centres).argmin(axis=1))
 
 
-_ENOUGH_ROWS = 2000  # to find a split; the others take the nearer side
+_ENOUGH_ROWS = 500  # to find a split; the others take the nearer side
 
 
 def bisect(rows: Array, draws: Array) -> tuple[Array, float]:

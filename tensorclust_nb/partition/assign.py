@@ -73,8 +73,9 @@ class Grouping:
 def _for_all(votes: Array, items: Array, points: Array, labels: Array) -> Array:
     if len(items) < len(points):
         table = squared_distances(points, group_means(points, labels))
-        first, second = np.sort(np.c_[table, table.max(axis=1) + 1])[:, :2].T
-        ratios = first / (second + 1e-300)
+        own = np.take_along_axis(table, labels[:, None], 1)[:, 0]
+        np.put_along_axis(table, labels[:, None], np.inf if labels.max() else 1, 1)
+        ratios = own / (table.min(axis=1) + 1e-300)
         order = np.argsort(ratios[items])
         confidence = np.interp(ratios, ratios[items][order], votes[order])
     else:

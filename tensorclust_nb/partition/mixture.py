@@ -11,6 +11,7 @@ from functools import cached_property, partial
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import pdist
 
 from ..clustering.distances import squared_distances
 from ..clustering.hierarchy import Hierarchy
@@ -102,6 +103,11 @@ class Mixture:
         return self.relabelled(np.where(is_tiny[self.labels], nearest, self.labels))
 
 # %% ../../nbs/api/partition/mixture.ipynb #d7505f91
+def _lie_far_apart(mixture: Mixture) -> bool:
+    distances = pdist(mixture.centres @ mixture.whitening)
+    return bool(len(distances) and distances.min() > 2 * SEPARATION)
+
+
 def best_mixture(
     points: Array, variances: Array, limit: int, count: int | None = None
 ) -> tuple[Mixture, dict[int, float]]:
@@ -136,8 +142,10 @@ def best_mixture(
         for k in sorted(curve, key=curve.__getitem__)[-3:]:
             score(tree.cut(k), 2)
         best = found[count] if count else max(found.values(), key=lambda m: m.score)
-        if len(best.centres) > DIMENSIONS or (step and not best.n_factors):
-            break  # No factor is left uncut, or the last tree would be the first again.
+        if len(best.centres) > DIMENSIONS:
+            break  # No factor is left uncut.
+        if not best.n_factors and (step or _lie_far_apart(best)):
+            break  # No factor hides anything, so a further tree would find the same.
     if not count and 2 * len(best.centres) <= limit and best.n_factors <= FACTORS:
         within = points - best.centres[best.labels]
         for axis in best.axes.T[len(best.axes) - best.n_factors :]:

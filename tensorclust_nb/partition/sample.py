@@ -111,23 +111,30 @@ def representative(rows: Array, misfits: Array, size: int, seed: int) -> Array:
     return np.union1d(spread, np.argpartition(-misfits, n_worst)[:n_worst])
 
 # %% ../../nbs/api/partition/sample.ipynb #216c870c
+def _distances(cells: Array) -> Array:
+    """Return a multiple of the squared distances; with gaps, per shared cell."""
+    if not np.isnan(cells).any():
+        table = cells @ cells.T
+        halves = table.diagonal() / 2
+        table -= halves
+        return np.subtract(halves[:, None], table, out=table)
+    seen, cells = (cells == cells).astype(np.float32), np.nan_to_num(cells)
+    shared, squares = seen @ seen.T, cells * cells
+    table = np.hstack([squares, seen, -2 * cells]) @ np.hstack([seen, squares, cells]).T
+    # Items can agree by chance in a few cells.
+    halves = shared.diagonal() / 2
+    table[(shared <= halves) | (shared <= halves[:, None])] = np.inf
+    return np.divide(table, np.maximum(shared, 1, out=shared), out=table)
+
+
 def originals(scores: Array) -> Array:
     """Return the positions of the items, with one for each set of copies."""
-    n, cells = len(scores), scores.reshape(len(scores), -1)
-    if np.isnan(cells).any():
-        seen, cells = (cells == cells).astype(np.float32), np.nan_to_num(cells)
-        squares, shared = (cells * cells) @ seen.T, seen @ seen.T
-        table = (squares + squares.T - 2 * (cells @ cells.T)) / np.maximum(shared, 1)
-        # Items can agree by chance in a few cells.
-        table[2 * shared <= np.maximum.outer(shared.diagonal(), shared.diagonal())] = (
-            1e9
-        )
-    else:
-        table = -2 * (cells @ cells.T)
-        table -= np.add.outer(table.diagonal(), table.diagonal()) / 2
-    beyond = min(REPLICATES, n // 10)
-    reaches = np.partition(table, beyond, axis=1)[:, beyond]
-    if not 0 < (reach := np.median(reaches)) < 1e9:
+    n, table = len(scores), _distances(scores.reshape(len(scores), -1))
+    beyond, blocks = min(REPLICATES, n // 10), np.array_split(table, n // SUBSAMPLE + 1)
+    reaches = np.hstack(
+        [np.partition(rows, beyond)[:, beyond].copy() for rows in blocks]
+    )
+    if not 0 < (reach := np.median(reaches)) < np.inf:
         return np.arange(n)
     limits = NEAR * reaches.clip(NEAR**3 * reach, reach)
     is_near = (table < limits) & (table < limits[:, None])
