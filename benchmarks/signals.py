@@ -193,7 +193,9 @@ def kinds(seeds=range(100, 110)):
             [is_right(*make(np.random.default_rng(s), count)) for s in seeds]
         )
 
-    rows = ([f.__name__, share(f, 3), share(f, 1)] for f in WARPED + PADDED + LOUD)
+    rows = (
+        [f.__name__, share(f, 3), share(f, 1)] for f in WARPED + PADDED + LOUD + DILUTED
+    )
     table(["Signal", "Three groups", "No groups"], rows)
 
 

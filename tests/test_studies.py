@@ -129,3 +129,16 @@ def test_what_takes_no_blocks_says_so():
         tc.cluster(blocks(), "tbm")
     with pytest.raises(ValueError, match="the one mode that the blocks share"):
         tc.cluster(blocks(), modes=["patient", "cell"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_items_that_share_only_a_block_of_noise_are_not_alike(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(300) % 4
+    study = {
+        name: rng.normal(size=(300, 6, 8)) + size * rng.normal(size=(4, 6, 8))[truth]
+        for name, size in [("first", 2), ("second", 2), ("noise", 0)]
+    }
+    lacks = rng.integers(10, size=300)
+    for b, block in enumerate(study.values()):
+        block[lacks == b] = np.nan
+    assert same_partitions([tc.cluster(study).labels_], [truth])

@@ -127,3 +127,12 @@ def test_a_faint_pattern_of_high_rank_is_found_in_a_large_tensor():
     rng, truth = np.random.default_rng(0), np.arange(120) % 2
     X = rng.normal(size=(120, 150, 140)) + 0.1 * rng.normal(size=(2, 150, 140))[truth]
     assert same_partitions([tc.cluster(X, modes=0).labels_], [truth])
+
+
+def test_a_rare_group_is_kept_apart_from_a_vast_one():
+    rng, truth = np.random.default_rng(0), 1 * (np.arange(100_000) < 15)
+    X = (
+        rng.normal(size=(100_000, 4, 5))
+        + 2.5 * rng.choice([-1, 1], (4, 5)) * truth[:, None, None]
+    )
+    assert same_partitions([tc.cluster(X, modes=0).labels_], [truth])

@@ -70,16 +70,24 @@ class Grouping:
     contradicted: Array = field(default_factory=lambda: np.empty(0, int))  # known items
 
 
+def _margins(points: Array, labels: Array) -> Array:
+    """Return how far each point is from the border with the next group's centre."""
+    centres, each = group_means(points, labels), np.arange(len(points))
+    table = squared_distances(points, centres)
+    own, table[each, labels] = table[each, labels], np.inf
+    if len(centres) == 1:
+        return own
+    rivals = table.argmin(axis=1)
+    apart = squared_distances(centres, centres)[labels, rivals]
+    return (table[each, rivals] - own) / (apart + 1e-300)
+
+
 def _for_all(votes: Array, items: Array, points: Array, labels: Array) -> Array:
+    confidence = np.empty(len(points))
     if len(items) < len(points):
-        table = squared_distances(points, group_means(points, labels))
-        own = np.take_along_axis(table, labels[:, None], 1)[:, 0]
-        np.put_along_axis(table, labels[:, None], np.inf if labels.max() else 1, 1)
-        ratios = own / (table.min(axis=1) + 1e-300)
-        order = np.argsort(ratios[items])
-        confidence = np.interp(ratios, ratios[items][order], votes[order])
-    else:
-        confidence = np.empty(len(points))
+        margins = _margins(points, labels)
+        order = np.argsort(margins[items])
+        confidence = np.interp(margins, margins[items][order], votes[order])
     confidence[items] = votes
     return np.where(labels >= 0, confidence, 0).clip(0, 1)
 

@@ -56,6 +56,12 @@ def _dilution(slices: Array) -> Mask | None:
     strengths = np.log(mask.strengths(slices))
     if np.ptp(np.quantile(strengths, [0.1, 0.9])) < np.log(UNLIKE):
         return None
+    sizes = (
+        np.log(np.nanmean(np.square(slices).reshape(len(slices), -1), axis=1) + 1e-30)
+        / 2
+    )
+    if UNLIKE * np.std(sizes - strengths) > np.std(strengths):
+        return None  # They are not more or less of one thing.
     before, after = (np.nansum(spread.scores(x) ** 2) for x in (slices, mask(slices)))
     return mask if SLACK * after < before and _is_cloud(strengths) else None
 

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import pdist
 
-from ..clustering.distances import squared_distances
+from ..clustering.distances import distance_table, squared_distances
 from ..clustering.hierarchy import Hierarchy
 from ..clustering.kmeans import descend
 from ..clustering.labels import group_means, indicator, renumber
@@ -25,6 +25,7 @@ from tensorclust_nb.thresholds import (
     DIMENSIONS,
     FACTORS,
     FEWEST,
+    REPLICATES,
     SEPARATION,
     SLACK,
 )
@@ -185,17 +186,37 @@ def separations(scores: Scores, mixture: Mixture) -> Array:
     return 2 * apart / (spreads + spreads.T + 1e-30) + np.diag([np.inf] * len(sizes))
 
 
+def _along_factors(mixture: Mixture) -> Array:
+    """Return the share of each distance between centres that lies in wide factors."""
+    centres = mixture.centres @ mixture.whitening
+    wide = centres[:, centres.shape[1] - mixture.n_factors :]
+    return squared_distances(wide, wide) / (
+        squared_distances(centres, centres) + 1e-300
+    )
+
+
+def _touch(mixture: Mixture, small: int, large: int) -> bool:
+    """Tell whether two groups meet, along the line between their centres."""
+    line = (mixture.centres[small] - mixture.centres[large]) @ mixture.whitening
+    places = mixture.points @ (mixture.whitening @ line / np.linalg.norm(line))
+    outer, inner = (places[mixture.labels == k] for k in (small, large))
+    # The innermost of m items in a tail is about 1/m of its length from the next.
+    return bool(outer.min() - inner.max() < OUTLYING * outer.std() / len(outer))
+
+
 def merged(scores: Scores, mixture: Mixture) -> Mixture:
     """Join the closest two groups until all lie apart. Small ones need more room."""
     while len(sizes := np.bincount(mixture.labels)) > 1:
-        centres = mixture.centres @ mixture.whitening
-        squares = np.square(centres[:, None] - centres)
-        factors = squares[..., squares.shape[2] - mixture.n_factors :]
-        tails = 1 + 2 * factors.sum(axis=2) / (squares.sum(axis=2) + 1e-300)
-        needed = SEPARATION + FEWEST * tails / np.minimum.outer(sizes, sizes) ** 0.5
+        along, smaller = _along_factors(mixture), np.minimum.outer(sizes, sizes)
+        needed = SEPARATION + FEWEST * (1 + 2 * along) / smaller**0.5
         margins = separations(scores, mixture) - needed
         if scores.is_white and not mixture.n_factors:  # Distance is then enough.
-            margins = np.maximum(margins, squares.sum(axis=2) ** 0.5 - SEPARATION)
+            distances = distance_table(mixture.centres @ mixture.whitening)
+            margins = np.maximum(margins, distances - SEPARATION)
+        tails = np.argwhere((REPLICATES * sizes[:, None] < sizes) & (along > 1 / 2))
+        for small, large in tails:
+            if margins.min() >= 0 and _touch(mixture, small, large):
+                margins[small, large] = -1
         if margins.min() >= 0:
             break
         a, b = np.unravel_index(margins.argmin(), margins.shape)

@@ -21,7 +21,7 @@ from ..clustering.kmeans import kmeans
 from ..clustering.labels import group_means
 from ..contracts import Array
 from ..cp.slice_space import SliceSpace
-from .consensus import consensus_points, drawn
+from .consensus import KEPT, consensus_points
 from .evidence import Embedding, Evidence
 from .mixture import Mixture
 from ..representations.decompose import Components, View
@@ -125,6 +125,7 @@ class Placer:
     is_spherical: bool = False
     fence: OutlierLimits | None = None
     shares: Array | None = None  # of the items in each group, if landmarks are centres
+    kept: float = 1.0  # of a point's distance from such a centre
     indices: tuple[Array | None, ...] = ()  # that are read of a tall tensor's slices
 
     @property
@@ -159,13 +160,23 @@ class Placer:
         inside = chart.geometry(rows), variances * shares
         return points, self.fence.excludes(*inside, shares, slack)
 
+    def likeliest(self, points: Array) -> Array:
+        """Return the group of each point, where the landmarks are centres."""
+        assert self.coordinates is not None and self.shares is not None
+        costs = squared_distances(points, self.coordinates) - 2 * np.log(self.shares)
+        return costs.argmin(axis=1)
+
+    def drawn(self, points: Array) -> Array:
+        """Move each point towards its likeliest centre."""
+        assert self.coordinates is not None
+        centres = self.coordinates[self.likeliest(points)]
+        return centres + self.kept * (points - centres)
+
     def _combined(self, points: list[Array]) -> Array:
         if self.coordinates is None:
             return points[0]
         if self.shares is not None:
-            costs = squared_distances(points[0], self.coordinates)
-            likeliest = (costs - 2 * np.log(self.shares)).argmin(axis=1)
-            return drawn(points[0], self.coordinates[likeliest])
+            return points[0] if self.kept == 1 else self.drawn(points[0])
         scale = unit_rows if self.is_spherical else np.asarray
         parts = (
             chart.weight * scale(interpolate(own, chart.landmarks, self.coordinates))
@@ -198,7 +209,9 @@ def place_items(
     placer = Placer(charts, own, is_spherical, fence)
     counts = tensor.moments[placer.modes[0]].counts
     if len(counts) > len(items) + LANDMARKS and not is_spherical:
-        groups = kmeans(own, embedding.candidates[0].max() + 1, seed)
+        groups = embedding.agreed
+        if groups is None:
+            groups = kmeans(own, embedding.candidates[0].max() + 1, seed)
         centres = group_means(embedding.points, groups)
         shares = np.bincount(groups) / len(groups)
         placer = replace(placer, coordinates=centres, shares=shares)
@@ -210,6 +223,12 @@ def place_items(
         points, strays = placer.place(tensor, placer.modes, slack)
     if placer.shares is None:
         points[items] = own
+    else:
+        sizes = np.bincount(placer.likeliest(points), minlength=len(placer.shares)) + 1
+        # k-means must gain more from the smallest group than from halving the largest.
+        kept = min(KEPT, float(sizes.min() / sizes.max()) ** 0.5)
+        placer = replace(placer, shares=sizes / sizes.sum(), kept=kept)
+        points = placer.drawn(points)
     inside = fence.chart.geometry(scores.view.rows), scores.misfits
     strays[items] = fence.excludes(
         *inside, counts[items] * len(counts) / tensor.size, slack
