@@ -2159,6 +2159,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                    'tensorclust_nb/partition/evidence.py'),
                                                    'tensorclust_nb.partition.evidence._by_neighbours': ( 'api/partition/evidence.html#_by_neighbours',
                                                                                                          'tensorclust_nb/partition/evidence.py'),
+                                                   'tensorclust_nb.partition.evidence._class_links': ( 'api/partition/evidence.html#_class_links',
+                                                                                                       'tensorclust_nb/partition/evidence.py'),
                                                    'tensorclust_nb.partition.evidence._diffused': ( 'api/partition/evidence.html#_diffused',
                                                                                                     'tensorclust_nb/partition/evidence.py'),
                                                    'tensorclust_nb.partition.evidence._explanation': ( 'api/partition/evidence.html#_explanation',

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import sklearn
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ..clustering import quality
@@ -103,6 +104,8 @@ class Evidence:
             for v, w, g in self.graph.charts
         ]
         links = _linked(charts)
+        if (known := self.sample.known) is not None:
+            links = links + _class_links(known) * links.sum() / len(known)
         return Embedding(charts, _diffused(links, count), links)
 
     def embedding(self, count: int, seeds: range) -> Embedding:
@@ -122,6 +125,13 @@ def _angular(view: View, coarse: bool) -> Geometry:
 
 def _linked(charts: list[tuple[View, float, Geometry]]) -> Any:
     return sum(thread_map(lambda c: c[1] * neighbour_links(c[2](c[0].rows)), charts))
+
+
+def _class_links(known: Array) -> Any:
+    """Link the labelled items of each class, with a total weight of one for each."""
+    members = indicator(known)
+    members = csr_array(members / members.sum(axis=0) ** 0.5)
+    return members @ members.T
 
 
 def _diffused(links: Any, count: int) -> Array:
