@@ -173,3 +173,10 @@ def test_samples_of_nearly_one_strength_are_not_rescaled():
 @pytest.mark.parametrize("seed", range(3))
 def test_dilution_alone_makes_no_groups_and_cuts_none(make, count, seed):
     assert is_right(*make(np.random.default_rng(seed), count))
+
+
+@pytest.mark.parametrize("seed", [110, 124, 127])
+def test_traces_of_warping_beside_an_artefact_are_no_groups(seed):
+    X, truth, traits = signals.signal_problem(seed)
+    assert traits["pace"] == "warped" and traits["artefact"] != "none"
+    assert is_right(X, truth)

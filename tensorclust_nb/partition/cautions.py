@@ -18,7 +18,7 @@ from .plan import Plan
 from ..representations.artefacts import Mask
 from ..representations.padding import Padding
 from ..representations.warping import Registration
-from ..thresholds import DISSOLVED, STABLE
+from ..thresholds import DISSOLVED, LANDMARKS, STABLE
 
 # %% ../../nbs/api/partition/cautions.ipynb #5f5b0add
 _OPPOSED = -0.9  # the cosine between two components that cancel
@@ -177,6 +177,15 @@ def _correction(step: Mask | Registration) -> str:
     )
 
 
+def _sampling(grouping: Grouping) -> Iterator[str]:
+    sample, n = grouping.evidence.sample, len(grouping.labels)
+    if n - sample.n_copies > max(len(sample.items), LANDMARKS):
+        yield f"{len(sample.items):,} items decided, and the rest were placed."
+    for mode, kept in enumerate(grouping.placer.indices):
+        if kept is not None:
+            yield f"The comparison used a sample of {len(kept):,} items of mode {mode}."
+
+
 def notes(grouping: Grouping, alpha: float, padding: Padding | None) -> Iterator[str]:
     """Yield sentences on how a mode's items were compared, and what else holds."""
     weights, evidence = representation_weights(grouping), grouping.evidence
@@ -192,6 +201,7 @@ def notes(grouping: Grouping, alpha: float, padding: Padding | None) -> Iterator
             'for padding, and treated as missing. representation="scaled" keeps them.'
         )
     yield from map(_correction, evidence.sample.corrections)
+    yield from _sampling(grouping)
     if n_copies := evidence.sample.n_copies:
         yield f"{n_copies} item(s) are copies or replicates of others, and count once."
     if evidence.other_grouping and grouping.labels.max() > 0:

@@ -37,7 +37,8 @@ from .plan import Search
 from ..representations.decompose import View
 from ..representations.scores import Scores
 from ..representations.slices import evenly
-from ..selectors.count import DIP, selection
+from ..representations.warping import Registration
+from ..selectors.count import DIP, GAP, selection
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
     CLUMPED,
@@ -160,12 +161,12 @@ def _tested_parts(labels: Array, links: Any, rows: Array, alpha: float) -> Array
     return renumber(labels)
 
 
-def _parted_by_dips(labels: Array, points: Array) -> Array:
-    """Join the closest two communities until the density dips between every two."""
-    while labels.max() > 1:
+def _parted(labels: Array, points: Array, needed: float, least: int) -> Array:
+    """Join the closest two communities until all are parted, or `least` are left."""
+    while labels.max() >= least:
         table, sizes = quality.separations(points, labels), np.bincount(labels)
         table[2 * np.add.outer(sizes, sizes) < DIMENSIONS] = np.inf  # too few to tell
-        if table.min() >= DIP:
+        if table.min() >= needed:
             break
         a, b = np.unravel_index(table.argmin(), table.shape)
         labels = renumber(np.where(labels == a, b, labels))
@@ -190,8 +191,12 @@ def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
 
     candidates = thread_map(candidate, range(n_runs))
     labels = _tested_parts(majority(candidates), links, charts[0][0].rows, search.alpha)
-    if not sample.scores.is_saturated and sample.scores.rank <= 2 * FACTORS:
-        labels = _parted_by_dips(labels, charts[0][2](charts[0][0].rows))
+    scores = sample.scores
+    if any(isinstance(step, Registration) for step in sample.corrections):
+        labels = _parted(labels, scores.points(), GAP, 1)
+        p_value = p_value if labels.any() else 1.0
+    elif not scores.is_saturated and scores.rank <= 2 * FACTORS:
+        labels = _parted(labels, charts[0][2](charts[0][0].rows), DIP, 2)
     count = int(labels.max()) + 1
     by_count = {int(z.max()) + 1: z for z in [0 * labels, *candidates, labels]}
     curve = {k: modularity(links, by_count[k]) for k in sorted(by_count)}
