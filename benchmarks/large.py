@@ -1,7 +1,7 @@
-"""Cluster tensors that cannot be held densely, and print Markdown tables.
+"""Cluster tensors that cannot be held densely, and store the Markdown tables.
 
-    python benchmarks/large.py                    # every row; needs 6 GB of disk
-    python benchmarks/large.py sparse --scale 0.3 # shorter modes, for a quick look
+    python benchmarks/large.py                  # needs 6 GB of disk
+    python benchmarks/large.py fits --scale 0.3 # shorter modes; stores nothing
 
 Each row runs in a process of its own. "Memory" is the peak of that process's resident
 memory, less the pages that merely cache a mapped file, and includes the interpreter.
@@ -14,6 +14,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -22,7 +23,7 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import scipy.sparse
-from common import command_line, header, row
+from common import command_line, header, row, store
 from sklearn.metrics import adjusted_rand_score
 
 import tensorclust_nb as tc
@@ -32,6 +33,7 @@ from tensorclust_nb.tensor.input.convert import as_tensor
 from tensorclust_nb.tensor.tiling.map_reduce import MapReduce
 
 COUNTS = (6, 5, 7)
+Row = tuple[object, ...]
 
 
 def allocated(process: psutil.Process) -> int:
@@ -71,12 +73,12 @@ def watched(shape: tuple[int, ...]) -> Iterator[SimpleNamespace]:
         thread.join()
 
 
-def report(name: str, X: object, truth: list | None, **settings: object) -> list:
-    """Fit with everything chosen from the data, and print a row."""
+def measure(name: str, X: object, truth: list | None) -> tuple[Row, list]:
+    """Fit with everything chosen from the data, and return a row and the labels."""
     with watched(tuple(X.shape)) as seen:
-        model = tc.cluster(X, **settings)
+        model = tc.cluster(X)
     found = model.mode_labels_
-    row(
+    cells = (
         name,
         "×".join(f"{n:,}" for n in X.shape),
         f"{seen.seconds:.0f}",
@@ -86,7 +88,7 @@ def report(name: str, X: object, truth: list | None, **settings: object) -> list
         model.n_clusters_,
         f"{min(map(adjusted_rand_score, truth, found)):.3f}" if truth else "",
     )
-    return found
+    return cells, found
 
 
 def events(scale: float) -> tuple[scipy.sparse.coo_array, list]:
@@ -108,17 +110,18 @@ def events(scale: float) -> tuple[scipy.sparse.coo_array, list]:
     return X, labels
 
 
-def sparse(scale: float, folder: Path) -> None:
+def sparse(scale: float, folder: Path) -> list[Row]:
     """Recover planted groups from ten million non-zeros."""
     X, truth = events(scale)
-    report(f"Sparse, {X.nnz:,} non-zeros", X, truth)
+    return [measure(f"Sparse, {X.nnz:,} non-zeros", X, truth)[0]]
 
 
-def jf17k(scale: float, folder: Path) -> None:
+def jf17k(scale: float, folder: Path) -> list[Row]:
     """Fit the JF17K knowledge graph, if it is under TENSORCLUST_DATA."""
     data = os.environ.get("TENSORCLUST_DATA")
-    for path in Path(data).rglob("KG_JF17K_3_ids_1based.tns") if data else []:
-        report("JF17K", tc.read_tensor(path, layout="events"), None)
+    paths = Path(data).rglob("KG_JF17K_3_ids_1based.tns") if data else []
+    tensors = (tc.read_tensor(path, layout="events") for path in paths)
+    return [measure("JF17K, sparse", X, None)[0] for X in tensors]
 
 
 def write_cube(scale: float, folder: Path) -> tuple[Path, list]:
@@ -137,10 +140,10 @@ def write_cube(scale: float, folder: Path) -> tuple[Path, list]:
     return path, labels
 
 
-def mapped(scale: float, folder: Path) -> None:
+def mapped(scale: float, folder: Path) -> list[Row]:
     """Cluster a 6 GB file through a memory map."""
     path, truth = write_cube(scale, folder)
-    report("Memory map", np.load(path, mmap_mode="r"), truth)
+    return [measure("Memory map, float32", np.load(path, mmap_mode="r"), truth)[0]]
 
 
 def read_chunk(path: Path, block_info: dict) -> np.ndarray:
@@ -149,7 +152,7 @@ def read_chunk(path: Path, block_info: dict) -> np.ndarray:
     return np.array(np.load(path, mmap_mode="r")[window])
 
 
-def dask(scale: float, folder: Path) -> None:
+def dask(scale: float, folder: Path) -> list[Row]:
     """Cluster the same file on two workers, then again while one of them is killed."""
     import dask.array as da
     from distributed import Client, LocalCluster
@@ -167,16 +170,29 @@ def dask(scale: float, folder: Path) -> None:
     options |= {"threads_per_worker": 1, "silence_logs": logging.CRITICAL}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         start = time.perf_counter()
-        calm = report("Dask, two workers of 800 MB", X, truth)
+        first, calm = measure("Dask, two workers of 800 MB", X, truth)
         victim = psutil.Process(min(client.run(os.getpid).values()))
         timer = threading.Timer((time.perf_counter() - start) / 4, victim.kill)
         timer.start()
-        shaken = report("The same, with a worker killed", X, truth)
+        second, shaken = measure("The same, with a worker killed", X, truth)
         timer.cancel()
         if victim.is_running():
             raise RuntimeError("The fit ended before the worker was killed.")
         if not all(map(np.array_equal, calm, shaken)):
             raise RuntimeError("Killing a worker changed the labels.")
+    return [first, second]
+
+
+def fits(scale: float, folder: Path) -> None:
+    """Fit each kind of array in a fresh process, so that the peak memory is its own."""
+    header(
+        *("Data", "Shape", "Seconds", "Passes", "Memory, GB"),
+        *("Rank", "Groups", "Worst ARI"),
+    )
+    for kind in (mapped, dask, sparse, jf17k):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            for cells in process.submit(kind, scale, folder).result():
+                row(*cells)
 
 
 def sparse_sweep(scale: float, folder: Path) -> None:
@@ -197,32 +213,25 @@ def sparse_sweep(scale: float, folder: Path) -> None:
         marks.append(time.process_time())
     ours, theirs = np.diff(marks)
     print(
-        f"\nOne sparse sweep at rank 10 takes {ours:.2f} CPU seconds, and pyttb's "
-        f"{theirs:.1f} ({theirs / ours:.0f}×)."
+        f"One sweep of the sparse tensor at rank 10 takes {ours:.1f} CPU seconds, "
+        f"where the three products of pyttb's sparse `cp_als` take {theirs:.1f}."
     )
 
 
 def main() -> None:
-    """Run the rows named on the command line, or all of them."""
-    parser = command_line(__doc__, sparse, jf17k, mapped, dask, sparse_sweep)
+    """Run the parts named on the command line, or all of them."""
+    parser = command_line(__doc__, fits, sparse_sweep)
     parser.add_argument(
         "--scale", type=float, default=1.0, help="of each mode's length"
     )
     parser.add_argument("--folder", help="where the temporary file goes")
     options = parser.parse_args()
-    header(
-        *("Data", "Shape", "Seconds", "Passes", "Memory, GB"),
-        *("Rank", "Groups", "Worst ARI"),
-    )
     with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-        for part in options.parts:
-            process = multiprocessing.get_context("spawn").Process(
-                target=part, args=(options.scale, Path(folder))
-            )
-            process.start()
-            process.join()
-            if process.exitcode:
-                raise SystemExit(f"The row {part.__name__!r} failed.")
+        if options.scale == 1:
+            store(options.parts, options.scale, Path(folder))
+        else:
+            for part in options.parts:
+                part(options.scale, Path(folder))
 
 
 if __name__ == "__main__":
