@@ -1,17 +1,25 @@
 project:
   type: website
   output-dir: _docs
+  render: ["**/*.ipynb"] # the tables in measured/results are no pages
 
 format:
   html:
     theme: cosmo
     toc: true
+    tbl-colwidths: false # let the content set the widths
     html-math-method: mathml # needs no network
     grid:
       body-width: 950px
       margin-width: 190px
     include-in-header:
-      text: "<style>main pre, main pre.sourceCode { font-size: 0.78rem !important }</style>"
+      text: |
+        <style>
+          main pre, main pre.sourceCode { font-size: 0.78rem !important }
+          main .cell-output pre code { white-space: pre-wrap }
+          main table.table { margin-bottom: 1.2rem }
+          main td a, main td code { overflow-wrap: normal; word-break: normal }
+        </style>
 
 website:
   title: tensorclust_nb
