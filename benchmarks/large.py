@@ -213,7 +213,7 @@ def sparse_sweep(scale: float, folder: Path) -> None:
         marks.append(time.process_time())
     ours, theirs = np.diff(marks)
     print(
-        f"One sweep of the sparse tensor at rank 10 takes {ours:.1f} CPU seconds, "
+        f"One sweep of the sparse tensor at rank 10 takes {ours:.2f} CPU seconds, "
         f"where the three products of pyttb's sparse `cp_als` take {theirs:.1f}."
     )
 
