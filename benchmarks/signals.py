@@ -194,7 +194,8 @@ def kinds(seeds=range(100, 110)):
         )
 
     rows = (
-        [f.__name__, share(f, 3), share(f, 1)] for f in WARPED + PADDED + LOUD + DILUTED
+        [f.__name__.replace("_", " "), share(f, 3), share(f, 1)]
+        for f in WARPED + PADDED + LOUD + DILUTED
     )
     table(["Signal", "Three groups", "No groups"], rows)
 

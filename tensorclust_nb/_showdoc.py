@@ -44,7 +44,7 @@ def _markdown(docstring: str) -> str:
     docstring = re.sub(r'(`[^`]*`)|[<"]', lambda m: m[1] or "\\" + m[0], docstring)
     text, *sections = re.split(r"\n\n(\w[\w ]*)\n-{3,}\n", docstring)
     for title, body in zip(sections[::2], sections[1::2], strict=True):
-        if title in ("Parameters", "Attributes", "Returns", "Raises"):
+        if title in ("Parameters", "Attributes", "Returns", "Raises", "Warns"):
             body = re.sub(r"(?m)^(\S.*?)(?: : (.*))?$", _entry, body)
         text += f"\n\n**{title}**\n\n{body}"
     return text
@@ -52,7 +52,8 @@ def _markdown(docstring: str) -> str:
 
 def _entry(heading: re.Match[str]) -> str:
     names, kind = heading.groups()
-    return f"- `{names}`{f' (*{kind}*)' if kind else ''}:"
+    is_described = heading.string.startswith("\n ", heading.end())
+    return f"- `{names}`{f' (*{kind}*)' if kind else ''}{':' * is_described}"
 
 
 def _methods(cls: type) -> str:

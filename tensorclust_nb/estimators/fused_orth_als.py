@@ -70,7 +70,7 @@ class FusedOrthALS(FusedAttributes):
         How items are compared: "raw" (cell for cell), "scaled", "log", "log_ratio",
         "spectrum", "smooth", "warped" or a plugin. Several are weighted by how clearly
         each shows groups. "auto" takes the built-in ones that apply, and first corrects
-        for padding, a loud artefact and warped time, where it finds them.
+        for padding, a loud artefact, dilution and warped time, where it finds them.
     alpha : float
         The level of the test against no groups, which looks for groups that differ in
         mean. With `n_clusters="auto"`, a mode whose p-value is above it is one group.

@@ -64,7 +64,8 @@ def cluster(X: Any, method: str = "fused_orth_als", **options: Any) -> Any:
     ----------
     X : array-like of order 2 or more
         A NumPy, masked, xarray, sparse, Dask or GPU array, or a pandas object with a
-        MultiIndex. NaN marks a missing cell.
+        MultiIndex. NaN marks a missing cell. The default method also takes a dict of
+        blocks, or a Dataset, that share one mode.
     method : str
         The name of a method. The default partitions every mode, and chooses the rank
         and the number of groups from the data.
