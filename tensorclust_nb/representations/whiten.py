@@ -84,8 +84,8 @@ def shrunk_variances(squares: Array, freedom: Array) -> Array:
 # %% ../../nbs/api/representations/whiten.ipynb #950adee8
 def _mean_square(values: Array) -> tuple[float, int]:
     """Return the mean square of the values that are not NaN, and their number."""
-    count = values.size - np.count_nonzero(np.isnan(values))
-    return float(np.fmax(values * values, 0).sum()) / max(count, 1), int(count)
+    count = values.size - int(np.count_nonzero(np.isnan(values)))
+    return float(np.fmax(values * values, 0).sum()) / max(count, 1), count
 
 
 def serial_correlation(residuals: Array, axis: int) -> float:
