@@ -11,7 +11,12 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtr, ndtri
 
 from ..clustering.hierarchy import Hierarchy
-from ..clustering.labels import group_means, indicator, renumber
+from tensorclust_nb.clustering.labels import (
+    contingency,
+    group_means,
+    indicator,
+    renumber,
+)
 from ..clustering.mixture import excess, memberships
 from ..clustering.quality import stabilities
 from ..contracts import Array
@@ -51,7 +56,9 @@ def confidences(labels: Array, embedding: Embedding, variances: Array) -> Array:
                 embedding.links @ indicator(theirs) + 1e-9 * indicator(theirs)
             )
             votes /= votes.sum(axis=1, keepdims=True)
-        mine, matched = linear_sum_assignment(ours.T @ indicator(theirs), maximize=True)
+        mine, matched = linear_sum_assignment(
+            contingency(labels, theirs), maximize=True
+        )
         total += (ours[:, mine] * votes[:, matched]).sum(axis=1)
     return total / len(candidates)
 
@@ -85,7 +92,7 @@ def count_support(
         coarse, fine = (renumber(tree.cut(j)[items] + 1) for j in (k - 1, k))
         others = (embedding.regrouped(k, seed) for seed in range(5))
         stability = stabilities(fine, embedding.candidates if k == count else [*others])
-        shared = indicator(coarse).T @ indicator(fine) > 0
+        shared = contingency(coarse, fine) > 0
         return stability[fine].mean(), stability[shared[shared.sum(1).argmax()]].min()
 
     if not counts:
