@@ -60,6 +60,25 @@ def test_replicates_are_not_groups(count, copies):
     assert f"{30 * (copies - 1)} item(s) are copies" in str(model)
 
 
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("kind", ["plain", "counts", "uneven, with gaps"])
+@pytest.mark.parametrize("noise", [0.3, 0.8])
+def test_noisy_replicates_are_not_groups(count, kind, noise):
+    rng, truth = np.random.default_rng(count), np.arange(30) % count
+    copies = rng.integers(2, 5, 30) if "uneven" in kind else 3
+    X = rng.normal(0.8 * rng.normal(size=(count, 20, 12))[truth]).repeat(copies, 0)
+    X = rng.normal(X, noise)
+    X = rng.poisson(10 * np.exp(X / 2)) if kind == "counts" else X
+    X = np.where(rng.random(X.shape) < 0.2 * ("gaps" in kind), np.nan, X)
+    assert same_partitions([labels(X)], [truth.repeat(copies)])
+
+
+def test_a_dozen_small_groups_are_not_replicates():
+    rng, truth = np.random.default_rng(0), np.arange(60) % 12
+    X = rng.normal(rng.normal(size=(12, 20, 12))[truth], 0.7)
+    assert same_partitions([labels(X)], [truth])
+
+
 def test_an_item_pasted_many_times_is_no_group():
     X = np.random.default_rng(0).normal(size=(60, 20, 12))
     X[:9] = X[0]

@@ -180,3 +180,21 @@ def test_traces_of_warping_beside_an_artefact_are_no_groups(seed):
     X, truth, traits = signals.signal_problem(seed)
     assert traits["pace"] == "warped" and traits["artefact"] != "none"
     assert is_right(X, truth)
+
+
+@pytest.mark.parametrize("seed", [100, 115, 133, 140, 166, 194, 205, 218, 1058, 1238])
+def test_what_padding_or_a_mask_hides_of_a_warped_signal_makes_no_group(seed):
+    X, truth, traits = signals.signal_problem(seed)
+    assert traits["pace"] == "warped"
+    assert is_right(X, truth)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_recordings_that_end_at_rest_without_their_last_peak_are_a_group(seed):
+    rng, truth = np.random.default_rng(seed), np.arange(60) % 2
+    time = TIME ** rng.lognormal(0, 0.25, (60, 1))
+    last = truth[:, None] * bump(time, 0.8, 0.05)
+    X = np.stack([bump(time, 0.3, 0.05), last], axis=1)
+    X += 0.02 * rng.normal(size=X.shape)
+    X += np.where(np.arange(80) < rng.integers(75, 81, (60, 1, 1)), 0, np.nan)
+    assert corrected(X)[0] and is_right(X, truth)

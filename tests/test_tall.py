@@ -68,11 +68,15 @@ def test_every_mode_is_predicted_after_saving(tmp_path):
     assert np.isclose(model.rss_, np.square(left).sum())
 
 
-def test_a_long_mode_may_stand_anywhere():
+@pytest.mark.parametrize("modes", [2, (0, 2), None])
+def test_a_long_mode_may_stand_anywhere(modes):
     X, truth = planted()
-    for modes in (2, None):
-        model = tc.cluster(np.moveaxis(X, 0, 2), modes=modes)
-        assert same_partitions([model.mode_labels_[2]], [truth])
+    model = tc.cluster(X := np.moveaxis(X, 0, 2), modes=modes)
+    assert same_partitions([model.mode_labels_[2]], [truth])
+    assert "items decided" in " ".join(model.notes_[2])
+    for mode in set(model.modes_) - {2}:
+        assert "items of mode 2" in " ".join(model.notes_[mode])
+        assert np.array_equal(model.predict(X, mode), model.mode_labels_[mode])
 
 
 def test_wild_cells_and_items_are_named_by_their_places_in_the_whole():

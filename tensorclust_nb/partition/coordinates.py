@@ -17,6 +17,7 @@ from ..clustering.dead_slices import deciding_items
 from ..clustering.distances import unit_rows
 from ..contracts import Array
 from ..cp.model import CPFit
+from .copies import originals
 from .corrections import corrected
 from .neighbours import view_weights
 from .plan import Search
@@ -24,7 +25,6 @@ from .residuals import leaves_white_noise
 from tensorclust_nb.partition.sample import (
     content_order,
     independent,
-    originals,
     representative,
     with_known,
 )
@@ -90,6 +90,11 @@ class Sample:
     outliers: dict[tuple[int, ...], float] = field(default_factory=dict)  # worst first
     known: Array | None = None  # a class for some of the items, and -1 for the rest
     corrections: tuple[Any, ...] = ()  # that were made to the slices
+
+    @property
+    def is_registered(self) -> bool:
+        """Whether the slices were aligned by time warping."""
+        return any(isinstance(step, Registration) for step in self.corrections)
 
 # %% ../../nbs/api/partition/coordinates.ipynb #80efc496
 @dataclass(frozen=True)

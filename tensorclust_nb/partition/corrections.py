@@ -18,7 +18,8 @@ from ..representations.builtin import ordered_axis, scaled
 from ..representations.components import principal_axes
 from ..representations.slices import evenly, few_slices
 from ..representations.spread import OUTLYING, Spread
-from ..representations.warping import Registration, register
+from ..representations.templates import register
+from ..representations.warping import Registration
 from ..thresholds import FACTORS, FEWEST, SLACK, SUBSAMPLE, UNLIKE
 
 # %% ../../nbs/api/partition/corrections.ipynb #6608aede

@@ -37,7 +37,6 @@ from .plan import Search
 from ..representations.decompose import View
 from ..representations.scores import Scores
 from ..representations.slices import evenly
-from ..representations.warping import Registration
 from ..selectors.count import DIP, GAP, selection
 from ..tensor.threads import thread_map
 from tensorclust_nb.thresholds import (
@@ -161,16 +160,22 @@ def _tested_parts(labels: Array, links: Any, rows: Array, alpha: float) -> Array
     return renumber(labels)
 
 
-def _parted(labels: Array, points: Array, needed: float, least: int) -> Array:
-    """Join the closest two communities until all are parted, or `least` are left."""
-    while labels.max() >= least:
+def _with_dips(labels: Array, points: Array) -> Array:
+    """Join the closest two communities until all have a dip, or two are left."""
+    while labels.max() > 1:
         table, sizes = quality.separations(points, labels), np.bincount(labels)
         table[2 * np.add.outer(sizes, sizes) < DIMENSIONS] = np.inf  # too few to tell
-        if table.min() >= needed:
+        if table.min() >= DIP:
             break
         a, b = np.unravel_index(table.argmin(), table.shape)
         labels = renumber(np.where(labels == a, b, labels))
     return labels
+
+
+def _with_gaps(labels: Array, points: Array, p_value: float) -> tuple[Array, float]:
+    """Join the groups that have no gap between them, and return the p-value too."""
+    sets = connected_components(quality.separations(points, labels) < GAP)[1]
+    return renumber(sets[labels]), p_value if sets.any() else 1.0
 
 
 def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
@@ -192,11 +197,10 @@ def _by_neighbours(sample: Sample, search: Search, p_value: float) -> Evidence:
     candidates = thread_map(candidate, range(n_runs))
     labels = _tested_parts(majority(candidates), links, charts[0][0].rows, search.alpha)
     scores = sample.scores
-    if any(isinstance(step, Registration) for step in sample.corrections):
-        labels = _parted(labels, scores.points(), GAP, 1)
-        p_value = p_value if labels.any() else 1.0
+    if sample.is_registered:
+        labels, p_value = _with_gaps(labels, scores.points(), p_value)
     elif not scores.is_saturated and scores.rank <= 2 * FACTORS:
-        labels = _parted(labels, charts[0][2](charts[0][0].rows), DIP, 2)
+        labels = _with_dips(labels, charts[0][2](charts[0][0].rows))
     count = int(labels.max()) + 1
     by_count = {int(z.max()) + 1: z for z in [0 * labels, *candidates, labels]}
     curve = {k: modularity(links, by_count[k]) for k in sorted(by_count)}
@@ -258,9 +262,12 @@ def weigh_evidence(sample: Sample, search: Search) -> Evidence:
                 break
         else:
             return _by_neighbours(sample, search, p_value)
+    labels = found.labels
+    if sample.is_registered:
+        labels, p_value = _with_gaps(labels, found.points, p_value)
     criterion = "log-likelihood less BIC" if n >= 2 * fewest(n) else "too few items"
-    proposal = selection(len(found.centres), curve, criterion)
+    proposal = selection(int(labels.max()) + 1, curve, criterion)
     other_grouping = (
-        _other_grouping(sample, found.labels) if found.n_factors > FACTORS else None
+        _other_grouping(sample, labels) if found.n_factors > FACTORS else None
     )
-    return Evidence(sample, found.labels, proposal, p_value, None, other_grouping)
+    return Evidence(sample, labels, proposal, p_value, None, other_grouping)

@@ -45,7 +45,7 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     plan.report("resampling")
     placed = [
         place_items(
-            data if g else tensor,  # Only the first family has items outside the part.
+            data if part.read_by(family[0]) else tensor,
             part.in_whole(found[g], family[0]),
             found[g].embedding(choices[g].value, plan.search.seeds),
             plan.seed,
@@ -60,11 +60,10 @@ def fit_refined(tensor: Tensor, plan: Plan) -> Outcome:
     groupings = [
         grouped(tensor, *own, plan) for own in zip(placed, fused, choices, strict=True)
     ]
-    groupings[1:] = [
-        replace(g, placer=replace(g.placer, indices=part.indices))
-        for g in groupings[1:]
+    groupings = [
+        replace(g, placer=replace(g.placer, indices=part.read_by(g.placer.modes[0])))
+        for g in groupings
     ]
-
     if not any(own.sample.scores.is_white for own in found):
         outliers = max(
             (own.sample for own in found), key=lambda s: len(s.items)

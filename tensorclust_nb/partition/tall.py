@@ -51,7 +51,7 @@ class Part:
     @classmethod
     def of(cls, tensor: Tensor, plan: Plan) -> "Part":
         """Sample a tall tensor, unless it is a study, or fusion needs every item."""
-        search, mode = plan.search, plan.families[0][0]
+        search, mode = plan.search, max(plan.counts, key=tensor.shape.__getitem__)
         if plan.layouts or plan.lam or not (found := even_sample(tensor, mode)):
             return cls(tensor, plan)
         (order, even), seen = found, deciding_items(tensor, (mode,))[0]
@@ -67,6 +67,10 @@ class Part:
         plan = replace(plan, search=replace(search, known=known, designs=designs))
         indices = (items if k == mode else None for k in range(tensor.ndim))
         return cls(part, plan, (*indices,))
+
+    def read_by(self, mode: int) -> tuple[Array | None, ...]:
+        """Return the indices of the cells by which a mode's items are compared."""
+        return self.indices if self.indices and self.indices[mode] is None else ()
 
     def restricted(self, fit: CPFit) -> CPFit:
         """Keep the rows that a model of the whole tensor has for the part."""

@@ -22,7 +22,7 @@ from tensorclust_nb.representations.series import (
 )
 from .slices import few_slices
 from .spread import FEW, Spread, outlying_cells
-from .warping import register
+from .templates import register
 from ..thresholds import CLIP, ORDER
 
 # %% ../../nbs/api/representations/builtin.ipynb #3e7ed137

@@ -16,7 +16,7 @@ from ..cp.inverse import ridge_inverses
 from .components import principal_axes
 from .slices import few_slices
 from .spread import Spread, medians, mode_order
-from ..thresholds import CLIP, FACTORS, LEVELS, ORDER, SPARSE
+from ..thresholds import CLIP, FACTORS, LEVELS, ORDER, SPARSE, SUBSAMPLE
 
 # %% ../../nbs/api/representations/whiten.ipynb #70e742a2
 @dataclass(frozen=True)
@@ -84,6 +84,9 @@ def shrunk_variances(squares: Array, freedom: Array) -> Array:
 # %% ../../nbs/api/representations/whiten.ipynb #950adee8
 def _mean_square(values: Array) -> tuple[float, int]:
     """Return the mean square of the values that are not NaN, and their number."""
+    cells = values.ravel("K")
+    if not np.isnan(total := float(cells @ cells)):
+        return total / max(cells.size, 1), cells.size
     count = values.size - int(np.count_nonzero(np.isnan(values)))
     return float(np.fmax(values * values, 0).sum()) / max(count, 1), count
 
@@ -101,6 +104,13 @@ def serial_correlation(residuals: Array, axis: int) -> float:
     return float(rho) if is_worth and rho > ORDER else 0.0
 
 # %% ../../nbs/api/representations/whiten.ipynb #2c696be3
+def _levels(cells: Array) -> Array:
+    """Return the distinct values, or enough of them to show that they are many."""
+    cells = cells[cells == cells]
+    some = np.unique(cells[:: len(cells) // SUBSAMPLE + 1])
+    return some if len(some) > LEVELS else np.unique(cells)
+
+
 def _regressed(values: Array, points: Array, weights: Array) -> tuple[Array, Array]:
     """Return each cell's weighted ridge fit, and its residual degrees of freedom."""
     points = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-30)
@@ -187,7 +197,7 @@ class Whitening:
             margin = CLIP * scale / (1 + (0.04 < np.mean(0.6745 * sizes > CLIP) < 0.15))
             low = fitted.min(axis=0) * self.scale - margin
             high = fitted.max(axis=0) * self.scale + margin
-        levels = np.unique(few[few == few])
+        levels = _levels(few)
         is_sparse = False
         if 1 < len(levels) <= LEVELS:
             centred = np.nan_to_num(

@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.ndimage import zoom
 
 from ...contracts import Array, whole_number
-from ...representations.warping import register
+from ...representations.templates import register
 from ..names import as_text
 from ..records import BlockResult, Result
 from .sampling import ratio, slice_statistics
