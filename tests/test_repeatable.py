@@ -175,3 +175,19 @@ def test_the_wider_noise_of_high_counts_makes_no_groups(seed):
 def test_an_item_with_an_axis_to_itself_makes_no_groups(seed):
     X, truth, _ = plain_problem(seed)
     assert np.array_equal(tc.cluster(X, modes=0, n_resamples=0).labels_, truth)
+
+
+@pytest.mark.parametrize("length", [4, 5])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_items_that_all_differ_alike_are_not_split(length, seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(rng.normal(size=(7, 40, length))[np.arange(200) % 7])
+    assert tc.cluster(X, modes=2).n_clusters_[2] == 1
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_mixed_units_neither_make_nor_hide_groups_in_a_short_mode(count):
+    rng, truth = np.random.default_rng(0), np.arange(8) % count
+    for _ in range(6):
+        X = rng.normal(0.4 * rng.normal(size=(count, 1, 40))[truth], 1, (8, 100, 40))
+        assert same_partitions([labels(X * rng.lognormal(0, 1, 40))], [truth])

@@ -17,18 +17,40 @@ from ..representations.components import noise_edge, principal_axes
 from ..representations.slices import evenly
 from ..tensor.algebra import cp_to_array
 from ..tensor.interface import Tensor
-from ..thresholds import CELLS, DIMENSIONS, SPARSE, SUBSAMPLE, UNLIKE
+from tensorclust_nb.thresholds import (
+    CELLS,
+    DIMENSIONS,
+    SLACK,
+    SPARSE,
+    SUBSAMPLE,
+    UNLIKE,
+)
 
 # %% ../../nbs/api/partition/residuals.ipynb #d22f16f1
-def _grows_with_signal(tensor: Tensor, fit: CPFit) -> bool:
-    """Tell whether the noise is wider where the model is high, as that of counts is."""
+def _is_uneven(squares: Array) -> bool:
+    """Tell whether the items of some mode differ twofold in noise, beyond chance."""
+    for axis, length in enumerate(squares.shape):
+        rows = np.moveaxis(squares, axis, 0).reshape(length, -1)
+        rows = rows[~np.isnan(rows).all(axis=1)]
+        counts = (rows == rows).sum(axis=1)
+        logs = np.log(np.nansum(rows, axis=1) / counts + 1e-300)
+        if len(logs) and logs.var() > np.log(UNLIKE) ** 2 + SLACK * np.mean(2 / counts):
+            return True
+    return False
+
+
+def _has_other_noise(tensor: Tensor, fit: CPFit, is_short: bool) -> bool:
+    """Tell whether some cells' noise grows with the signal or, if asked, is uneven."""
     side = max(int(SUBSAMPLE ** (2 / tensor.ndim)), 2)
     orders = (np.argsort(moments.squares) for moments in tensor.moments)
     some = [np.sort(order[evenly(len(order), side)]) for order in orders]
     fitted = cp_to_array([f[own] for f, own in zip(fit.scaled(), some, strict=True)])
     if ((cells := tensor.cells(some)) == 0).mean() > SPARSE:
         return False  # Rare events are seen best through the model.
-    squares = np.square(cells - fitted).ravel()[np.argsort(fitted, None)]
+    squares = np.square(cells - fitted)
+    if is_short and _is_uneven(squares):
+        return True
+    squares = squares.ravel()[np.argsort(fitted, None)]
     low, *_, high = np.array_split(squares[squares == squares], 4)
     return len(high) > DIMENSIONS and high.mean() > UNLIKE * low.mean()
 
@@ -77,7 +99,7 @@ def leaves_white_noise(tensor: Tensor, fit: CPFit, mode: int, items: Array) -> b
     focus = np.prod([np.square(f * f).sum(axis=0) for f in fit.factors], axis=0)
     if (focus > 1 / min(20, tensor.size / 100)).any():
         return False
-    if _grows_with_signal(tensor, fit):
+    if _has_other_noise(tensor, fit, len(items) <= DIMENSIONS):
         return False
     # A few items of a long mode mostly settle it, at a small part of the cost.
     counts = [SUBSAMPLE // 4] * (len(items) > 2 * SUBSAMPLE) + [len(items)]

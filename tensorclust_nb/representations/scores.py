@@ -19,7 +19,7 @@ from .decompose import View, decompose
 from .impute import MOST_FILLED
 from .slices import Reader
 from .whiten import Whitening, shrunk_variances
-from ..thresholds import DIMENSIONS, FACTORS, SUBSAMPLE, UNLIKE
+from ..thresholds import DIMENSIONS, FACTORS, FEWEST, SUBSAMPLE, UNLIKE
 
 # %% ../../nbs/api/representations/scores.ipynb #01cbbe4c
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ def noise_scores(name: str, reader: Reader, first: Any, cells: Array) -> Scores:
     """Fit the noise model to slices that `first` has represented."""
     whitening = Whitening.start(first, cells)
     points, weights, spared = np.empty((len(cells), 0)), np.ones(len(cells)), np.ones(1)
-    for step in range(4):
+    for step in range(4 if len(cells) > FEWEST**2 else 1):
         whitening = whitening.refitted(cells, points, weights, spared)
         white = whitening.after(cells).reshape(len(cells), -1)
         counts = (white == white).sum(axis=1)

@@ -82,7 +82,7 @@ def _doubts(slices: Array, axis: int, series: Array) -> Array:
     if not gaps.any():
         return np.zeros(series.shape[:2], np.float32)
     gaps = gaps.reshape(*gaps.shape[:2], -1)
-    blank = gaps.all(axis=2, keepdims=True)
+    blank: Any = gaps.all(axis=2, keepdims=True)
     outside = blank.cumprod(axis=1) | blank[:, ::-1].cumprod(axis=1)[:, ::-1]
     hidden = resampled(np.where(outside, np.nan, gaps), 1, series.shape[1]) > 1 / 2
     hidden = binary_opening(hidden, np.ones((1, _LONG_GAP, 1)))
