@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import re
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -33,7 +34,8 @@ def in_turns(measures: Iterable[Callable[[], float]], rounds: int) -> list[float
 
 def row(*cells: object) -> None:
     """Print one row of a table."""
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    line = "| " + " | ".join(map(str, cells)) + " |"
+    print(re.sub(r"-(0\.0+)\b", r"\1", line), flush=True)
 
 
 def header(*names: object) -> None:

@@ -105,7 +105,7 @@ def stages() -> None:
         "The default": ({}, None),
         "Without the CP view": (
             {},
-            ("coordinates._leaves_white_noise", lambda *_: False),
+            ("coordinates.leaves_white_noise", lambda *_: False),
         ),
         "Without setting copies aside": (
             {},

@@ -60,9 +60,8 @@ class Mixture:
         noise = sizes[sizes <= edge]
         n_factors = int((sizes > SLACK * edge).sum())
         sizes[sizes <= edge] = max(noise.sum() / max(len(noise), 1), 1)
-        if (
-            FEWEST * n_factors > freedom
-        ):  # So few items leave some axes narrow by chance.
+        # With under three items to a factor, some axes are narrow by chance.
+        if FEWEST * n_factors > freedom:
             sizes = sizes.clip(sizes[-n_factors])
         return cls(points, variances, labels, centres, axes, sizes, n_factors)
 

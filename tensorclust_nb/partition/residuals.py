@@ -28,7 +28,7 @@ from tensorclust_nb.thresholds import (
 
 # %% ../../nbs/api/partition/residuals.ipynb #d22f16f1
 def _is_uneven(squares: Array) -> bool:
-    """Tell whether the items of some mode differ twofold in noise, beyond chance."""
+    """Tell whether some mode's items differ twofold in variance, beyond chance."""
     for axis, length in enumerate(squares.shape):
         rows = np.moveaxis(squares, axis, 0).reshape(length, -1)
         rows = rows[~np.isnan(rows).all(axis=1)]

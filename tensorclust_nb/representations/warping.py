@@ -111,6 +111,7 @@ def _moved(
     left = sums / np.maximum(counts, 1)
     following = (matches[:, None] < np.c_[:length]).sum(axis=2)
     around = doubts[each, np.clip([following - 1, following], 0, length - 1)]
+    # In a gap, a step that is skipped or wholly excused tells nothing.
     return templates + left, around.any(axis=0) & ~left.any(axis=2)
 
 
