@@ -200,7 +200,7 @@ def kinds(seeds=range(100, 110)):
     table(["Signal", "Three groups", "No groups"], rows)
 
 
-def mixed(seeds=range(100, 160)):
+def mixed(seeds=range(5000, 5120)):
     """Print how many of the random problems with each trait are right."""
     drawn = map(signal_problem, seeds)
     found = [(traits, truth.any(), is_right(X, truth)) for X, truth, traits in drawn]

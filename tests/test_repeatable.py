@@ -79,6 +79,13 @@ def test_a_dozen_small_groups_are_not_replicates():
     assert same_partitions([labels(X)], [truth])
 
 
+def test_fourteen_nations_are_too_few_for_plain_groups_beside_many_factors():
+    real_file("dnations.mat")
+    X = tc.datasets.fetch_nations()
+    model = tc.cluster(X, modes="actor", symmetric=["actor", "target"])
+    assert adjusted_rand_score(X.bloc, model.labels_) > 0.7
+
+
 def test_an_item_pasted_many_times_is_no_group():
     X = np.random.default_rng(0).normal(size=(60, 20, 12))
     X[:9] = X[0]

@@ -204,8 +204,8 @@ def bisect(rows: Array, draws: Array) -> tuple[Array, float]:
         first, second = some[~side].mean(axis=0), some[side | ~side.any()].mean(axis=0)
         side = (rows - (first + second) / 2) @ (second - first) > 0
     moved, n = np.count_nonzero(side), len(rows)
-    if moved == 0:
-        return side, 0.0
+    if moved in (0, n):
+        return np.zeros(n, bool), 0.0
     apart = (side / moved - ~side / (n - moved)) @ rows
     return side, float(apart @ apart * moved * (n - moved) / n)
 

@@ -43,6 +43,7 @@ from tensorclust_nb.thresholds import (
     CLUMPED,
     DIMENSIONS,
     FACTORS,
+    FEWEST,
     LEAST_P,
     RESOLUTION,
     SEPARATION,
@@ -216,6 +217,9 @@ def _explanation(
 ) -> Mixture | None:
     has_floor = scores.rank <= FACTORS or not scores.is_saturated
     has_room = best.is_modest and best.n_factors < max(scores.rank, FACTORS + 2)
+    if are_plain:  # Nothing else vouches for them, so each factor needs more items.
+        freedom = len(best.labels) - len(best.centres)
+        has_room &= best.n_factors <= max(FACTORS, freedom // FEWEST - 1)
     if has_floor and best.n_factors <= FACTORS and not are_plain:
         found = merged(scores, best)
     elif has_room and 2 * SEPARATION <= separations(scores, best).min() < np.inf:
